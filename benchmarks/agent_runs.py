@@ -7,8 +7,8 @@ from pathlib import Path
 
 from labelled_text import read_jsonl
 
-from spanscore.formats.chat import read_chat
-from spanscore.scorers.session import Scoring, SessionScorer
+from spanscore.engine.scoring import Scoring, score_session
+from spanscore.sources.files.chat import read_chat
 
 TAU = ("tau_airline", "agentrx_retail", "tau2")
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
@@ -23,8 +23,7 @@ def successful_tau(sets):
 
 
 def scored_steps(chat):
-    scorer = SessionScorer(Scoring())
-    return [step for run in read_chat(chat) for step in scorer.score_run(run).steps]
+    return [step for run in score_session(read_chat(chat), Scoring()) for step in run.steps]
 
 
 def fails(step, name):

@@ -8,7 +8,7 @@ import re
 from agent_runs import has_unseen_number, numbers_in, scored_steps, text_before
 
 from spanscore.jsonlike import leaves, parse_if_json
-from spanscore.scorers.groundedness.records import find_records
+from spanscore.scorers.evidence.records import find_records
 
 ID = re.compile(r"#?[\w-]*\d[\w-]*")
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -126,7 +126,7 @@ def measure(chats, show, seed=0, per_run=3):
                 step = [
                     each
                     for each in scored_steps(faulty)
-                    if each.call_id == call_id and (call_id or each.text == text)
+                    if getattr(each.record, "call_id", None) == call_id and (call_id or each.text == text)
                 ][-1]
                 findings = step.scores["groundedness"].findings
                 baseline.append(has_unseen_number(planted, chat, at))

@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from spanscore.formats.otlp import read_otlp
+from spanscore.sources.otlp.decoding import read_otlp
 
 REQUESTS = {
     "trace": ExportTraceServiceRequest,

@@ -14,9 +14,9 @@ from click.testing import CliRunner
 from google.adk.agents import LlmAgent
 
 from spanscore.cli import main
-from spanscore.formats.chat import read_chat
+from spanscore.engine.scoring import Scoring, score_session
 from spanscore.otel.file_exporter import otlp_json_line
-from spanscore.scorers.session import Scoring, SessionScorer
+from spanscore.sources.files.chat import read_chat
 from spanscore.testing import ScriptedLlm
 
 ROOT = Path(__file__).parents[1]
@@ -79,8 +79,7 @@ def chat(*turns, instruction="", tools=None):
 
 
 def scored_chat(*turns, scoring=None, **fields):
-    scorer = SessionScorer(scoring or Scoring())
-    return [scorer.score_run(run) for run in read_chat(chat(*turns, **fields))]
+    return score_session(read_chat(chat(*turns, **fields)), scoring or Scoring())
 
 
 def last_score(name, *turns, **fields):

@@ -12,11 +12,11 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from support import agent, chat, cli, json_lines, metric_points, write_chats
 
 import spanscore
-from spanscore import DriftDetector, Run, Score, Step
+from spanscore import DriftDetector, Score
 from spanscore.adk.conversing import converse
 from spanscore.drift.detector import Baseline
 from spanscore.drift.monitor import DriftMonitor
-from spanscore.drift.series import Series
+from spanscore.drift.series import Series, observations
 
 
 def stream(rng, failure_rate, length):
@@ -91,11 +91,8 @@ def test_too_little_data_is_said_not_passed(old, new):
 
 
 def run_with(label, scorer="local/1"):
-    run = Run()
-    run.add(Step("llm", "model", "a"), None).scores["groundedness"] = Score(
-        "groundedness", float(label == "pass"), scorer=scorer
-    )
-    return run
+    score = Score("groundedness", float(label == "pass"), scorer=scorer)
+    return observations([("a", {score.name: score})])
 
 
 SERIES = Series("a", "groundedness", "local/1")

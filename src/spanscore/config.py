@@ -76,6 +76,7 @@ class Settings(Table):
     wait_for_model: bool = False
     hold_seconds: Annotated[float, Field(gt=0)] = 5.0
     max_held_spans: Annotated[int, Field(ge=1)] = 8192
+    session_memory_mb: Annotated[float, Field(gt=0)] = 128.0
     output_dir: str = ".spanscore"
     output_max_mb: Annotated[float, Field(gt=0)] = 100.0
     drift_baseline: str | None = None

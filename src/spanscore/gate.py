@@ -10,32 +10,32 @@ from spanscore.config import not_one_of
 from spanscore.formats.cases import Case, ExpectedCall
 from spanscore.jsonlike import dumps
 from spanscore.run import Run
-from spanscore.score import ADHERENCE, GROUNDEDNESS, LOOP_COUNT, ROUTING, Label, badness
+from spanscore.score import Label, Scale, badness
+from spanscore.scorers import registry
 from spanscore.scorers.routing import route_of
 from spanscore.scorers.text import fold
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
-SCORE_NAMES = (GROUNDEDNESS, LOOP_COUNT, ADHERENCE, ROUTING)
 DEFAULT_MIN_SCORED = 0.5
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """`bounds` holds the least score that every run must have; for `loop_count`, the greatest."""
+    """`bounds` holds the least score that every run must have; for a count, the greatest."""
 
     min_pass_rate: float = 1.0
     min_scored: float = DEFAULT_MIN_SCORED
     bounds: Mapping[str, float] = field(default_factory=dict)
 
     def validate(self, custom_names: Iterable[str] = ()) -> None:
-        names = [*SCORE_NAMES, *custom_names]
+        names = [*(each.name for each in registry.BUILT_IN if each.kinds), *custom_names]
         for name, bound in self.bounds.items():
             if name not in names:
                 raise ValueError(not_one_of("score", name, names))
-            if not (bound >= 1 if name == LOOP_COUNT else 0 <= bound <= 1):
+            is_count = registry.scale_of(name) is Scale.COUNT
+            if not (bound >= 1 if is_count else 0 <= bound <= 1):
                 raise ValueError(
-                    f"The bound for {name} is "
-                    f"{'1 or more' if name == LOOP_COUNT else 'from 0 to 1'}, not {bound}."
+                    f"The bound for {name} is {'1 or more' if is_count else 'from 0 to 1'}, not {bound}."
                 )
         if not (0 <= self.min_pass_rate <= 1 and 0 <= self.min_scored <= 1):
             raise ValueError("The pass rate and the scored share are from 0 to 1.")
@@ -102,7 +102,7 @@ def judge(outcomes: Sequence[Outcome], thresholds: Thresholds) -> list[Check]:
         values = [outcome.worst[name] for outcome in outcomes if name in outcome.worst]
         if not values:
             checks.append(Check(f"{name} has a bound and was never scored", False))
-        elif name == LOOP_COUNT:
+        elif registry.scale_of(name) is Scale.COUNT:
             checks.append(
                 Check(
                     f"The highest {name} is {max(values):g}; at most {bound:g} is allowed",
@@ -128,7 +128,7 @@ def _share(what: str, count: int, total: int, least: float) -> Check:
 
 def _unmet(case: Case, runs: Sequence[Run]) -> list[str]:
     steps = [step for run in runs for step in run.steps]
-    calls = [step for step in steps if step.kind == "tool" and step.guard_action != "blocked"]
+    calls = [step for step in steps if step.kind == "tool" and step.record.guard_action != "blocked"]
     unmet = []
     if case.expected_calls == () and (
         made := [call.name for call in calls if call.name not in CONTROL_TOOLS]
@@ -146,8 +146,13 @@ def _unmet(case: Case, runs: Sequence[Run]) -> list[str]:
                 f"{', '.join(seen[:8]) or 'none'}."
             )
             break
-    routed = sum(ROUTING in step.scores and not step.scores[ROUTING].inherited for step in steps) or sum(
-        route_of(step) is not None for step in steps if not step.is_leaf
+    routed = sum(
+        any("target" in dict(score.details) and not score.inherited for score in step.scores.values())
+        for step in steps
+    ) or sum(
+        route_of(step.record, [each.record for each in step.children]) is not None
+        for step in steps
+        if not step.is_leaf
     )
     if routed < len(case.expected_route):
         unmet.append(f"Expected a route to {case.expected_route[routed]}, and there was none.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -13,76 +12,22 @@ from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from spanscore import faults
 from spanscore.config import ConfigError, load_settings
+from spanscore.engine.scoring import Scoring
 from spanscore.models import load_model
 from spanscore.otel.attributes import Privacy
-from spanscore.otel.flushing import within
-from spanscore.otel.patches import Patches
 from spanscore.otel.providers import Providers
 from spanscore.otel.telemetry import Telemetry
 from spanscore.scorers.adherence.compiler import check_stated_rules
 from spanscore.scorers.custom import CustomScorer
 from spanscore.scorers.guard import Guard
 from spanscore.scorers.routing import ExpectedRoute
-from spanscore.scorers.session import Scoring
-from spanscore.termination import Termination
 
 if TYPE_CHECKING:
     from opentelemetry._logs import LoggerProvider
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
-_MAX_SECONDS_AFTER_SIGTERM = 5.0
-
-
-class Installation:
-    """All that one `instrument()` call set up."""
-
-    def __init__(
-        self, scoring: Scoring, telemetry: Telemetry, guard: Guard | None, arguments: dict[str, Any]
-    ) -> None:
-        from google.adk.telemetry.tracing import tracer
-
-        from spanscore.adk.guarding import Guarding
-        from spanscore.adk.misspellings import Proofreader
-        from spanscore.adk.pipeline import Pipeline
-        from spanscore.adk.taps import Taps
-
-        self.arguments = arguments
-        self.scoring = scoring
-        self.settings = scoring.settings
-        self.telemetry = telemetry
-        self.pipeline = Pipeline(scoring, telemetry)
-        self.patches = Patches()
-        telemetry.providers.connect(self.patches, tracer)
-        telemetry.install(self.patches)
-        guarding = Guarding(guard, self.settings) if guard else None
-        proofreader = Proofreader(self.settings, guard.grounded_tools if guard else ())
-        Taps(self.pipeline, guarding, proofreader, self.settings.sample_rate).install(self.patches)
-        self.patches.warn_of_missing()
-        self._termination = Termination(self._before_death)
-
-    def flush(self, timeout: float) -> bool:
-        deadline = time.monotonic() + timeout
-        drained = self.pipeline.drain(timeout)
-        self.pipeline.announce_drift()
-        return self.telemetry.flush(deadline - time.monotonic()) and drained
-
-    def _before_death(self) -> None:
-        def drain() -> bool:
-            self.pipeline.drain(patience / 2)
-            self.telemetry.hold.expire(everything=True)
-            return self.flush(patience / 2)
-
-        patience = min(self.settings.hold_seconds, _MAX_SECONDS_AFTER_SIGTERM)
-        within(patience, drain)
-
-    def remove(self) -> None:
-        self._termination.undo()
-        self.pipeline.drain(self.settings.hold_seconds)
-        self.pipeline.stop()
-        self.telemetry.stop(self.settings.hold_seconds)
-        self.patches.undo()
-
+    from spanscore.installation import Installation
 
 active: Installation | None = None
 _lock = threading.RLock()
@@ -148,6 +93,8 @@ def instrument(
                     "spanscore is already on, so these settings are ignored. Call uninstrument() first."
                 )
             return
+        from spanscore.installation import Installation  # It imports all of ADK.
+
         providers = Providers(
             loaded, {"traces": tracer_provider, "metrics": meter_provider, "logs": logger_provider}
         )
@@ -196,8 +143,7 @@ def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()
     if active is not None:
-        active.telemetry.hold.reset()
-        active.pipeline.reset()
+        active.after_fork()
 
 
 if hasattr(os, "register_at_fork"):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import pydantic_core
 
 MAX_DEPTH = 48
@@ -17,6 +18,65 @@ CUT = "[cut by spanscore]"
 Path = tuple[str | int, ...]
 
 
+class Json:
+    """An immutable JSON value, held as UTF-8 text and parsed when it is first read."""
+
+    __slots__ = ("_encoded", "_is_checked", "_value")
+
+    def __init__(self, encoded: bytes, is_checked: bool = True) -> None:
+        self._encoded = encoded
+        self._is_checked = is_checked
+        self._value: Any = ...
+
+    @classmethod
+    def of(cls, data: Any) -> Json:
+        """From plain JSON data of any size."""
+        return data if isinstance(data, Json) else NULL if data is None else cls(_encode(data))
+
+    @classmethod
+    def capture(cls, value: object) -> Json:
+        """From any object of the application's, with `freeze`'s limits. Only the copy is made now."""
+        return NULL if value is None else cls(_snapshot(value), is_checked=False)
+
+    @property
+    def text(self) -> bytes:
+        if not self._is_checked:
+            if _is_over_limits(self._encoded):
+                self._encoded = _encode(_Pruner().copy(_decode(self._encoded), 0))
+            self._is_checked = True
+        return self._encoded
+
+    @property
+    def size(self) -> int:
+        return len(self._encoded)
+
+    @property
+    def value(self) -> Any:
+        """The parsed value. It is shared, so it must not be changed."""
+        if self._value is ...:
+            self._value = self.copy()
+        return self._value
+
+    def copy(self) -> Any:
+        """The parsed value, as the caller's own."""
+        return _decode(self.text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Json) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __reduce__(self) -> tuple[type[Json], tuple[bytes]]:
+        return Json, (self.text,)
+
+    def __repr__(self) -> str:
+        return f"Json({self._encoded[:80]!r})"
+
+
+NULL, NO_ITEMS, NO_FIELDS = Json(b"null"), Json(b"[]"), Json(b"{}")
+
+
 def freeze(value: object) -> Any:
     """A JSON copy of `value`, which the application cannot change later.
 
@@ -24,7 +84,7 @@ def freeze(value: object) -> Any:
     """
     if value is None or value is True or value is False:
         return value
-    return thaw(snapshot(value))
+    return Json.capture(value).copy()
 
 
 def clean_text(text: str) -> str:
@@ -32,25 +92,30 @@ def clean_text(text: str) -> str:
     return text if len(text) < MAX_VALUE_BYTES and text.isascii() else str(freeze(text))
 
 
-def snapshot(value: object) -> bytes:
-    """The first half of `freeze`, which is all that must happen before the value can change."""
+def _snapshot(value: object) -> bytes:
     with suppress(Exception):
         if len(encoded := _encode(value)) <= 2 * MAX_VALUE_BYTES:
             return encoded
     return _encode(_Pruner().copy(value, 0))
 
 
-def thaw(encoded: bytes) -> Any:
+def _decode(encoded: bytes) -> Any:
     try:
-        value = pydantic_core.from_json(encoded)
+        return pydantic_core.from_json(encoded)
     except ValueError:
-        value = json.loads(encoded, parse_int=lambda digits: int(digits) if len(digits) < 1000 else CUT)
-    is_over = (len(encoded) > MAX_VALUE_BYTES and CUT.encode() not in encoded[-1000:]) or _too_deep(encoded)
-    return _Pruner().copy(value, 0) if is_over else value
+        return json.loads(encoded, parse_int=lambda digits: int(digits) if len(digits) < 1000 else CUT)
+
+
+def _is_over_limits(encoded: bytes) -> bool:
+    return (len(encoded) > MAX_VALUE_BYTES and CUT.encode() not in encoded[-1000:]) or _too_deep(encoded)
 
 
 def _encode(value: object) -> bytes:
-    return pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="null", fallback=_describe)
+    return msgspec.json.encode(value, enc_hook=_as_plain_data)
+
+
+def _as_plain_data(value: object) -> Any:
+    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=_describe)
 
 
 def _describe(value: object) -> str:

@@ -1,101 +1,64 @@
-"""The neutral record of a run. The live taps and every file reader build it, and scorers read it."""
+"""`Run` and `Step`: the record as a tree, for custom scorers, tests and reports.
+
+They are views. Changing one changes neither the record nor any score.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from spanscore.score import Label, Score
+from spanscore.jsonlike import NULL
+from spanscore.lazy import lazy
+from spanscore.record.result import Result
+from spanscore.record.steps import CONTAINERS, TYPES, BaseStep, Kind, RunStart
+from spanscore.score import Facts, Label, Score
 
-Kind = Literal["workflow", "agent", "node", "llm", "tool"]
-KINDS: tuple[Kind, ...] = ("workflow", "agent", "node", "llm", "tool")
-Shape = Literal["sequence", "parallel", "loop", "graph", "cycle"]
-Stop = Literal["error", "cancelled", "guard"]
-
-TRANSFER_TOOL = "transfer_to_agent"
-UNKNOWN = "(unknown)"
+ScoresOf = Callable[[BaseStep], Mapping[str, Score]]
 
 
-@dataclass(slots=True, eq=False)
 class Step:
-    """One workflow, agent, node, model call or tool call, with what it saw and produced.
+    """One workflow, agent, node, model call or tool call. Values are plain JSON data.
 
-    Values are plain JSON data. `started` and `finished` are positions in the run's order of events.
+    To try a custom scorer, make one with the fields that it reads: `Step("tool", "refund", args={...})`.
     """
 
-    kind: Kind
-    name: str
-    agent: str | None = None
-    parent: Step | None = field(default=None, repr=False)
-    children: list[Step] = field(default_factory=list, repr=False)
-    started: int = 0
-    finished: int = 0
-    time_ns: int | None = None
-    span_id: str | None = None
-    span_name: str | None = None
-    branch: str | None = None
-    stopped: Stop | None = None
-    error: str | None = None
-    state_delta: dict[str, Any] = field(default_factory=dict)
+    def __init__(
+        self,
+        kind: Kind,
+        name: str,
+        agent: str | None = None,
+        parent: Step | None = None,
+        children: Iterable[Step] = (),
+        **fields: Any,
+    ) -> None:
+        self.kind, self.name, self.agent, self.parent = kind, name, agent, parent
+        self.children = list(children)
+        self.record: BaseStep = fields.pop("record", None) or TYPES[kind](kind=kind, name=name, agent=agent)
+        self.error, self.route = self.record.error, self.record.route
+        self.text: str = getattr(self.record, "text", "")
+        self.instruction: str | None = getattr(self.record, "instruction", None)
+        self.facts: Facts = {}
+        self._scores_of: ScoresOf = lambda _: {}
+        vars(self).update(fields)
 
-    # A tool call. A node has only the result.
-    call_id: str | None = None
-    args: dict[str, Any] = field(default_factory=dict)
-    result: Any = None
-    skips_summary: bool = False
-    issued_by: Step | None = field(default=None, repr=False)
+    @lazy
+    def args(self) -> dict[str, Any]:
+        return copy.deepcopy(getattr(self.record, "args", {}))
 
-    # A model call. `tools` maps each name to its description and JSON Schema `parameters`.
-    # `context` is text that code put into the prompt, and `sources` what built-in tools found.
-    instruction: str | None = None
-    context: list[str] = field(default_factory=list, repr=False)
-    tools: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
-    output_schema: dict[str, Any] | None = None
-    text: str = ""
-    calls_tools: bool = False
-    sources: list[Any] = field(default_factory=list)
-    queries: list[str] = field(default_factory=list)
+    @lazy
+    def result(self) -> Any:
+        return getattr(self.record, "result", NULL).copy()
 
-    # How a workflow, agent or node arranges its children, and where a step sent the run next.
-    shape: Shape | None = None
-    max_iterations: int | None = None
-    escalated: bool = False
-    route: str | None = None  # The agent transferred to, or the route that a node emitted.
-    routes: list[str] | None = None  # The routes that lead somewhere. None when any will do.
-    target: str | None = None  # The nodes that a graph's route led to.
-    descriptions: dict[str, str] = field(default_factory=dict, repr=False)  # Of the agents in `routes`.
-    guard_action: str | None = None
-    guard_rule: str | None = None
-
-    scores: dict[str, Score] = field(default_factory=dict, repr=False)
-    facts: dict[str, str | int | bool] = field(default_factory=dict, repr=False)
+    @lazy
+    def scores(self) -> dict[str, Score]:
+        return dict(self._scores_of(self.record))
 
     @property
     def is_leaf(self) -> bool:
-        return self.kind in ("llm", "tool")
-
-    @property
-    def is_answer(self) -> bool:
-        """Whether this is a model's final text, as opposed to a remark before a tool call."""
-        return self.kind == "llm" and bool(self.text.strip()) and not self.calls_tools
-
-    @property
-    def decided_at(self) -> int:
-        """When this step's input was fixed. For a tool call that is when the model was asked."""
-        return (self.issued_by or self).started
-
-    @property
-    def safe_name(self) -> str:
-        """The name, unless it is that of a tool that the model made up."""
-        declared = self.issued_by.tools if self.issued_by else None
-        return UNKNOWN if self.kind == "tool" and declared and self.name not in declared else self.name
-
-    def ancestors(self) -> Iterator[Step]:
-        step = self.parent
-        while step is not None:
-            yield step
-            step = step.parent
+        return self.kind not in CONTAINERS
 
     def walk(self) -> Iterator[Step]:
         """This step and all below it."""
@@ -105,8 +68,14 @@ class Step:
             yield step
             pending.extend(reversed(step.children))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scores": self.scores} | {key: value for key, value in vars(self).items() if key[0] != "_"}
 
-@dataclass(slots=True, eq=False)
+    def __repr__(self) -> str:
+        return f"Step({self.kind!r}, {self.name!r}, agent={self.agent!r})"
+
+
+@dataclass(eq=False)
 class Run:
     """One user turn: a tree of steps. `steps` lists them in start order, the outermost first."""
 
@@ -116,53 +85,54 @@ class Run:
     state: dict[str, Any] = field(default_factory=dict)
     responses: list[Any] = field(default_factory=list)  # Results of earlier calls that came with the message.
     steps: list[Step] = field(default_factory=list, repr=False)
-    turn: int | None = None
     unscorable: str | None = None  # Why no step can be scored.
-    has_gaps: bool = False  # Some steps are missing, so evidence may be too.
     cut_short: bool = False
     was_scored_live: bool = False  # It was read with its scores and without its content.
     verdict: Label | None = None
     recorded_verdict: Label | None = None  # The verdict on the span that it was read from.
-    _clock: int = field(default=0, repr=False)
 
     @property
     def root(self) -> Step:
         return self.steps[0]
 
-    def start(self, step: Step, parent: Step | None = None) -> Step:
-        self._clock += 1
-        step.started = self._clock
-        step.parent = parent
-        if parent is not None:
-            parent.children.append(step)
-        self.steps.append(step)
-        return step
-
-    def finish(self, step: Step) -> Step:
-        self._clock += 1
-        step.finished = self._clock
-        return step
-
-    def add(self, step: Step, parent: Step | None) -> Step:
-        """Start a step and finish it at once."""
-        return self.finish(self.start(step, parent))
-
     def in_finish_order(self) -> list[Step]:
-        return sorted(self.steps, key=lambda step: step.finished)
+        return sorted(self.steps, key=lambda step: step.record.finished)
 
 
-def in_sibling_branches(one: Step, other: Step) -> bool:
-    """Whether two steps of a run lie in different branches of one fan-out, and so never saw each other."""
-    if one.branch == other.branch:
-        return False
-    lineage = {id(step) for step in (one, *one.ancestors())}
-    fork = next((step for step in other.ancestors() if id(step) in lineage), None)
-    if fork is None or fork.shape not in ("parallel", "graph", "cycle"):
-        return False
-    ours, theirs = f"{_branch_under(fork, one)}.", f"{_branch_under(fork, other)}."
-    return "." not in (ours, theirs) and not ours.startswith(theirs) and not theirs.startswith(ours)
+def run_so_far(start: RunStart, finished: Iterable[BaseStep], scores_of: ScoresOf) -> Run:
+    """A view of the finished steps and of the open ones around them. `scores_of` is asked on demand."""
+    records: dict[int, BaseStep] = {}
+    for step in finished:
+        records[step.started] = step
+        if step.parent and step.parent.started not in records:
+            records = {each.started: each for each in step.ancestors()} | records
+    views: dict[int, Step] = {}
+    for started, record in sorted(records.items()):
+        parent = views[record.parent.started] if record.parent else None
+        views[started] = Step(
+            record.kind, record.name, record.agent, parent, record=record, _scores_of=scores_of
+        )
+        if parent:
+            parent.children.append(views[started])
+    state = {key: value.copy() for key, value in start.state.items()}
+    return Run(
+        start.session_id,
+        start.trace_id,
+        start.user_message,
+        state,
+        start.responses.copy(),
+        list(views.values()),
+        start.unscorable,
+    )
 
 
-def _branch_under(fork: Step, step: Step) -> str:
-    arm = next((each for each in (step, *step.ancestors()) if each.parent is fork), fork)
-    return arm.branch or ""
+def scored_run(root: Result) -> Run:
+    """A view of a whole run, from the result of its outermost step."""
+    results = {result.step.started: result for result in root.walk()}
+    run = run_so_far(
+        root.run, (each.step for each in results.values()), lambda step: results[step.started].scores
+    )
+    for step in run.steps:
+        step.facts = results[step.record.started].facts
+    run.verdict, run.cut_short = root.verdict, root.is_cut_short
+    return run

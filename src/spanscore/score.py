@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal
 
 Label = Literal["pass", "fail", "unscored"]
 LABELS: tuple[Label, ...] = ("pass", "fail", "unscored")
+
+# What holds of a step whether or not it is scored, such as how a loop ended.
+Facts = Mapping[str, str | int | bool]
 
 GROUNDEDNESS = "groundedness"
 LOOP_COUNT = "loop_count"
@@ -20,9 +24,23 @@ LOCAL = "local/1"
 CUSTOM = "custom/"
 
 
+class Scale(Enum):
+    """What a score's number means."""
+
+    RATIO = "ratio"  # From 0 to 1. Higher is better.
+    COUNT = "count"  # From 1 up. Lower is better.
+
+    def severity(self, value: float) -> float:
+        """From 0 for the best value towards 1 for the worst."""
+        return 1 - value if self is Scale.RATIO else 1 - 1 / max(value, 1)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing that made a score fail. Findings quote the run, so they count as content."""
+    """One thing that made a score fail. Findings quote the run, so they count as content.
+
+    `cause` is the exception: a sentence with no content and no count, which like findings share.
+    """
 
     kind: str
     value: str
@@ -31,6 +49,7 @@ class Finding:
     end: int | None = None
     path: str | None = None
     evidence: str | None = None
+    cause: str = ""
 
 
 @dataclass(frozen=True, init=False)
@@ -39,7 +58,8 @@ class Score:
 
     Without a label, a score of 0.5 or more passes and `None` is unscored. `reason` may quote the run;
     `safe_reason` says the same without quoting, and is what is exported while capture is off.
-    `inherited` marks a score that a step has from a step below it.
+    `inherited` marks a score that a step has from a step below it. `cause` groups like failures: by default
+    it is that of the first finding.
     """
 
     name: str
@@ -52,6 +72,8 @@ class Score:
     safe_reason: str
     details: tuple[tuple[str, str | int], ...]
     inherited: bool
+    scale: Scale
+    cause: str
 
     def __init__(
         self,
@@ -66,6 +88,8 @@ class Score:
         safe_reason: str | None = None,
         details: Iterable[tuple[str, str | int]] = (),
         inherited: bool = False,
+        scale: Scale = Scale.RATIO,
+        cause: str = "",
     ) -> None:
         if label is None:
             label = "unscored" if score is None else "pass" if score >= PASS_MARK else "fail"
@@ -75,16 +99,21 @@ class Score:
             raise ValueError("A score that passes or fails has a number, and an unscored one has none.")
         if score is not None and not math.isfinite(score):
             raise ValueError(f"A score is a finite number, not {score}.")
-        safe = reason if safe_reason is None else safe_reason
+        findings = tuple(findings)
         self.__dict__.update(
             name=name,
             score=score,
             label=label,
             reason=reason,
             latency_ms=latency_ms,
-            findings=tuple(findings),
+            findings=findings,
+            scorer=scorer,
+            safe_reason=reason if safe_reason is None else safe_reason,
+            details=tuple(details),
+            inherited=inherited,
+            scale=scale,
+            cause=cause or (getattr(findings[0], "cause", "") if findings else ""),
         )
-        self.__dict__.update(scorer=scorer, safe_reason=safe, details=tuple(details), inherited=inherited)
 
     def _with(self, **fields: object) -> Score:
         """`dataclasses.replace`, several times quicker, for fields that need no checking."""
@@ -106,11 +135,20 @@ def unscored(name: str, reason: str) -> Score:
     return Score(name, reason=reason)
 
 
+def faulted(name: str, reason: str, error_type: str) -> Score:
+    """The result of a scorer that raised or gave no answer in time."""
+    return Score(name, reason=reason, details=[("error_type", error_type)])
+
+
+def is_fault(score: Score) -> bool:
+    return score.score is None and any(key == "error_type" for key, _ in score.details)
+
+
 def badness(score: Score) -> tuple[int, float]:
     """Sort key under which the worst of several scores of one name is the greatest."""
     if score.score is None:
         return 0, 0.0
-    return 2 if score.label == "fail" else 1, score.score if score.name == LOOP_COUNT else -score.score
+    return 2 if score.label == "fail" else 1, score.scale.severity(score.score)
 
 
 def verdict_of(scores: Iterable[Score], *, cut_short: bool = False) -> Label:

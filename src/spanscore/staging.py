@@ -16,9 +16,21 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from spanscore import instrumentor
 from spanscore.adk.conversing import USER_ID, runner_for, say
-from spanscore.run import Run
+from spanscore.record.result import Result
+from spanscore.run import Run, scored_run
 
 _PATIENCE_S = 120
+
+
+class _RunCollector:
+    """A sink that keeps each scored run."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._runs = runs
+
+    def emit(self, result: Result) -> None:
+        if result.is_final and result.verdict:
+            self._runs.append(scored_run(result))
 
 
 class ScoredSpans:
@@ -63,7 +75,8 @@ class ScoredSpans:
         instrumentor.instrument(**settings)
         self._settings = settings
         assert instrumentor.active is not None
-        instrumentor.active.pipeline.on_scored.append(self._runs.append)
+        instrumentor.active.engine.sinks.append(_RunCollector(self._runs))
+        instrumentor.active.engine.explains = True
 
     @property
     def spans(self) -> list[ReadableSpan]:
@@ -74,7 +87,7 @@ class ScoredSpans:
     @property
     def runs(self) -> list[Run]:
         self._wait()
-        return list(self._runs)
+        return sorted(self._runs, key=lambda run: run.root.record.time_ns or 0)
 
     def named(self, prefix: str) -> list[ReadableSpan]:
         return [span for span in self.spans if span.name.startswith(prefix)]

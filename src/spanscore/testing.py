@@ -15,12 +15,13 @@ from google.genai import types
 from pydantic import PrivateAttr
 
 from spanscore.config import load_settings
-from spanscore.formats.reading import Reader
+from spanscore.engine.scoring import Scoring, score_session
 from spanscore.gate import DEFAULT_MIN_SCORED, Thresholds, judge, outcome_of
+from spanscore.record.steps import TRANSFER_TOOL
 from spanscore.report.terminal import printable
-from spanscore.run import TRANSFER_TOOL, Run
-from spanscore.scorers import custom
-from spanscore.scorers.session import Scoring, score_session
+from spanscore.run import Run
+from spanscore.scorers import registry
+from spanscore.sources.files.reading import Reader
 from spanscore.staging import ScoredSpans
 
 __all__ = [
@@ -171,7 +172,7 @@ def assert_passes(
     """`spanscore gate` as an assertion, on the `scored_spans` fixture, on runs, or on a recording's path."""
     __tracebackhide__ = True
     thresholds = Thresholds(min_pass_rate, min_scored, bounds or {})
-    thresholds.validate(custom.defined)
+    thresholds.validate(registry.custom)
     if isinstance(runs, str | os.PathLike):
         runs = _read(runs)
     scored = runs.runs if isinstance(runs, ScoredSpans) else [runs] if isinstance(runs, Run) else runs

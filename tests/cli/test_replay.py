@@ -9,7 +9,7 @@ from support import cli, example, json_lines, labels, rows, write_agent, write_s
 
 from spanscore.adk.conversing import converse
 from spanscore.cli.common import load_object
-from spanscore.formats.otlp import read_otlp
+from spanscore.sources.otlp.decoding import read_otlp
 from spanscore.testing import ScoredSpans
 
 

@@ -17,7 +17,7 @@ from support import RESTAURANTS, chat, cli, json_lines, labels, rows, values, wr
 import spanscore
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
 from spanscore.demo import REQUEST, scripted_concierge
-from spanscore.formats import documents
+from spanscore.sources.files import documents
 
 BERLIN = ["pass"] * 4 + ["fail"] * 2
 CHAT = chat("U: Dinner in Köln?", ("search", {"city": "Köln"}, RESTAURANTS), "A: Try Green Lotus.")

@@ -18,7 +18,7 @@ import spanscore
 from spanscore import instrumentor
 from spanscore.adk.conversing import converse
 from spanscore.demo import PHANTOM, REQUEST, scripted_concierge
-from spanscore.formats.otlp import attributes
+from spanscore.sources.otlp.decoding import attributes
 from spanscore.testing import call, transfer
 
 BERLIN = """

@@ -19,12 +19,13 @@ from pydantic import BaseModel
 from support import agent, answers, calls, metric_points, root, search, value, values
 
 import spanscore
-from spanscore.adk import observing, pipeline, taps
 from spanscore.adk.conversing import USER_ID, converse, runner_for
 from spanscore.demo import REQUEST, scripted_concierge
+from spanscore.engine import engine, scoring
 from spanscore.otel import hold
-from spanscore.otel.patches import Patches
-from spanscore.scorers import session
+from spanscore.patches import Patches
+from spanscore.scorers.groundedness import scorer as groundedness
+from spanscore.sources.adk import events, taps
 from spanscore.testing import call
 
 SEARCH = call("search", city="Berlin")
@@ -159,15 +160,15 @@ def test_threads_with_their_own_loops_and_the_sync_runner(scored):
 @pytest.mark.parametrize(
     ("module", "name"),
     [
-        (observing, "take_event"),
-        (observing, "start_model_call"),
-        (observing, "_keep_prompt"),
-        (observing, "_read_prompt"),
+        (events, "take_event"),
+        (events, "start_model_call"),
+        (events, "_keep_prompt"),
+        (events, "read_prompt"),
         (taps, "_open_call"),
         (taps, "is_sampled"),
-        (taps.shapes, "shape_of"),
-        (session, "score_trace"),
-        (session, "note_facts"),
+        (taps.graphs, "shape_of"),
+        (groundedness, "score_trace"),
+        (scoring, "facts_of"),
         (hold, "enriched"),
     ],
 )
@@ -215,15 +216,24 @@ async def test_a_custom_scorer_that_hangs(scored, containing):
     [("hold_seconds", "deadline"), ("max_held_spans", "queue_full"), ("bytes", "queue_full")],
 )
 async def test_when_scoring_is_stuck_spans_go_out_unscored_and_are_counted(scored, monkeypatch, limit, cause):
-    released, reader, real = threading.Event(), InMemoryMetricReader(), session.note_facts
-    monkeypatch.setattr(session, "note_facts", lambda step: released.wait() and real(step))
-    monkeypatch.setattr(pipeline, "MAX_QUEUED_BYTES", 100 if limit == "bytes" else 10**6)
+    released, reader, real = threading.Event(), InMemoryMetricReader(), scoring.facts_of
+    is_stuck = threading.Event()
+    monkeypatch.setattr(
+        scoring, "facts_of", lambda *step: is_stuck.set() or (released.wait() and real(*step))
+    )
+    monkeypatch.setattr(engine, "MAX_QUEUED_BYTES", 100 if limit == "bytes" else 10**6)
     settings = {"hold_seconds": 60} | {"hold_seconds": {limit: 0.2}, "max_held_spans": {limit: 2}}.get(
         limit, {}
     )
     scored.configure(meter_provider=MeterProvider([reader]), **settings)
+
+    def wait():
+        """Wait until scoring is stuck."""
+        assert is_stuck.wait(30)
+
+    await converse(agent("a", [call("wait"), "Done."], wait), ["Wait."])
     assert len(await converse(scripted_concierge(), [REQUEST])) == 10
-    eventually(lambda: values(scored._exporter.get_finished_spans(), "verdict"))
+    eventually(lambda: len(values(scored._exporter.get_finished_spans(), "verdict")) == 2)
     assert spanscore.flush(0.1) is False
     released.set()
     assert (

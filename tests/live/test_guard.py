@@ -6,8 +6,8 @@ from google.adk.tools import AgentTool, exit_loop
 from support import agent, calls, root, search, value, values
 
 from spanscore import Guard, demo
-from spanscore.adk import guarding
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
+from spanscore.sources.adk import guard as guard_hook
 from spanscore.testing import ScriptedLlm, call
 
 SEARCH = call("search", city="Berlin")
@@ -94,7 +94,7 @@ async def test_shadow_mode_records_and_blocks_nothing(scored_spans, booked):
 
 @pytest.mark.parametrize(("fail_closed", "executed"), [(False, [demo.PHANTOM]), (True, [])])
 async def test_a_fault_in_the_guard(scored_spans, booked, containing, monkeypatch, fail_closed, executed):
-    monkeypatch.setattr(guarding, "object_to_arguments", lambda *_: 1 / 0)
+    monkeypatch.setattr(guard_hook, "object_to_arguments", lambda *_: 1 / 0)
     scored_spans.configure(guard=Guard(grounded_tools=["reserve_table"], fail_closed=fail_closed))
     await converse(demo.scripted_concierge(), [demo.REQUEST])
     assert (booked, containing["guard"]) == (executed, 1)

@@ -12,8 +12,8 @@ from support import agent, metric_points, root, search, values
 import spanscore
 from spanscore import instrumentor
 from spanscore.adk.conversing import converse
-from spanscore.adk.taps import is_sampled
 from spanscore.demo import REQUEST, scripted_concierge
+from spanscore.sources.adk.taps import is_sampled
 from spanscore.testing import call
 
 
@@ -56,7 +56,7 @@ async def test_a_run_is_counted_even_when_the_tracer_drops_its_spans(reader):
 async def test_exemplars_lead_to_the_trace(scored_spans, reader):
     scored_spans.configure(meter_provider=MeterProvider([reader]))
     await converse(scripted_concierge(), [REQUEST])
-    assert instrumentor.active.pipeline.drain(30)  # A flush would collect the exemplars.
+    assert instrumentor.active.engine.flush(30)  # A flush would collect the exemplars.
     points = metric_points(reader, "spanscore.score")
     trace_id = root(scored_spans).context.trace_id
     assert {exemplar.trace_id for point in points for exemplar in point.exemplars} == {trace_id}

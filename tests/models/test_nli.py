@@ -9,8 +9,8 @@ from support import RESTAURANTS, agent, answers, search
 import spanscore
 from spanscore.adk.conversing import converse
 from spanscore.models import entailment
+from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.passages import Passages
-from spanscore.scorers.groundedness.source import Source
 from spanscore.testing import call
 
 needs_nli = pytest.mark.skipif(
@@ -20,7 +20,7 @@ CONTEXT = "Revenue rose sharply in the third quarter. The board approved the mer
 
 
 def test_json_is_put_into_sentences_and_the_best_are_picked():
-    best, covered = Passages([Source("tool", {"restaurants": RESTAURANTS})]).best_for(
+    best, covered = Passages([Source.of("tool", {"restaurants": RESTAURANTS})]).best_for(
         "Spree Garden is vegan.", 3
     )
     assert (best, covered) == (

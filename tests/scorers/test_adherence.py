@@ -7,10 +7,10 @@ from support import scored_chat
 
 from spanscore import evaluate
 from spanscore.config import Settings
+from spanscore.engine.scoring import Scoring
 from spanscore.scorers.adherence.checking import score_adherence
 from spanscore.scorers.adherence.compiler import compile_instruction
-from spanscore.scorers.adherence.rule import Conduct
-from spanscore.scorers.session import Scoring
+from spanscore.scorers.adherence.rule import ToolUse
 
 TEXT_RULES = [
     ("Respond in JSON.", '```json\n{"a": 1}\n```', "a is 1"),
@@ -185,5 +185,5 @@ WORDS = sorted(
 @given(st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join), st.text(max_size=40))
 def test_any_instruction_compiles_and_any_answer_can_be_checked(instruction, answer):
     directives = compile_instruction(instruction, ["find_table"])
-    details = dict(score_adherence(directives, text=answer, conduct=Conduct([], answer=answer)).details)
+    details = dict(score_adherence(directives, text=answer, use=ToolUse([], answer=answer)).details)
     assert details["checked"] <= details["found"] == len(directives)

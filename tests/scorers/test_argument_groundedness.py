@@ -4,7 +4,7 @@ import pytest
 from support import RESTAURANTS, last_score
 
 from spanscore.config import Settings
-from spanscore.scorers.session import Scoring
+from spanscore.engine.scoring import Scoring
 
 ASKED = "U: I am Mia Li (mia@example.com), order 9502127. Fly from Chicago on May 20. Refund 2 meals."
 SCHEMA = {

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from spanscore import evaluate
 from spanscore.jsonlike import freeze
-from spanscore.scorers.groundedness.dates import Day, find_dates, find_times
-from spanscore.scorers.groundedness.numbers import find_numbers
+from spanscore.scorers.evidence.dates import Day, find_dates, find_times
+from spanscore.scorers.evidence.numbers import find_numbers
 from spanscore.scorers.loops import normalised
 from spanscore.scorers.text import fold, sentences
 

@@ -1,1 +1,1 @@
-"""All that touches ADK: the taps that build a run, the guard, replay and eval metrics."""
+"""Using ADK: running an agent through a conversation, and the scores as eval metrics."""

@@ -15,9 +15,9 @@ from google.adk.evaluation.eval_metrics import EvalMetric, EvalStatus
 from google.adk.evaluation.evaluator import EvaluationResult, PerInvocationResult
 
 from spanscore.config import load_settings
-from spanscore.formats.eval_set import read_eval_case
+from spanscore.engine.scoring import Scoring, score_session
 from spanscore.score import ADHERENCE, GROUNDEDNESS, LOOP_COUNT
-from spanscore.scorers.session import Scoring, SessionScorer
+from spanscore.sources.files.eval_set import read_eval_case
 
 __all__ = ["groundedness", "instruction_adherence", "loop_count"]
 
@@ -31,11 +31,10 @@ def _metric(name: str) -> Callable[..., EvaluationResult]:
         expected: list[Invocation] | None = None,
         scenario: Any = None,
     ) -> EvaluationResult:
-        scorer = SessionScorer(Scoring(load_settings()))
         runs = read_eval_case(
             {"conversation": [each.model_dump(mode="json", exclude_none=True) for each in actual]}
         )
-        scores = [scorer.score_run(run).root.scores.get(name) for run in runs]
+        scores = [run.root.scores.get(name) for run in score_session(runs, Scoring(load_settings()))]
         results = []
         for at, invocation in enumerate(actual):
             score = scores[at] if at < len(scores) else None

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from spanscore.config import explain
 from spanscore.formats.cases import read_data
-from spanscore.formats.shapes import MALFORMED, describe, field, objects
+from spanscore.sources.fields import MALFORMED, describe, field, objects
 
 
 class Scenario(NamedTuple):

@@ -13,11 +13,11 @@ import click
 from rich.console import Console
 
 from spanscore.config import ConfigError, Settings, load_settings
+from spanscore.engine.scoring import Scoring
 from spanscore.models import load_model
 from spanscore.report.terminal import printable
 from spanscore.scorers.adherence.compiler import check_stated_rules
 from spanscore.scorers.custom import CustomScorer
-from spanscore.scorers.session import Scoring
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 config_option = click.option("--config", metavar="FILE", help="Settings file. [default: spanscore.toml]")

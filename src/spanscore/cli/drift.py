@@ -15,9 +15,9 @@ from spanscore.drift.baselines import baselines_to_json, is_baseline_file, read_
 from spanscore.drift.detector import MIN_BASELINE, Baseline
 from spanscore.drift.history import Change, History, compare
 from spanscore.drift.series import Series
+from spanscore.engine.scoring import Scoring
 from spanscore.report.rows import iso_time
 from spanscore.report.terminal import plain, table
-from spanscore.scorers.session import Scoring
 
 
 @click.command()

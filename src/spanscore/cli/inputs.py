@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from rich.progress import Progress
 
 from spanscore.cli.common import note, progress_console
-from spanscore.formats.reading import Reader, Recording
-from spanscore.formats.shapes import MALFORMED, describe
+from spanscore.engine.scoring import Scoring, score_session
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import counted
 from spanscore.run import Run
-from spanscore.scorers.session import Scoring, score_session
+from spanscore.sources.fields import MALFORMED, describe
+from spanscore.sources.files.reading import Reader, Recording
 
 
 class Inputs:

@@ -15,9 +15,9 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 
 from spanscore.cli.common import BadInput, note
 from spanscore.config import ConfigError, Settings
-from spanscore.formats.reading import STDIN, files_in
 from spanscore.otel.exporters import endpoint_of, otlp_exporter
 from spanscore.otel.file_exporter import FileExporter, otlp_json_line
+from spanscore.sources.files.reading import STDIN, files_in
 
 Send = Callable[[Sequence[ReadableSpan]], None]
 _SPANS_AT_ONCE = 64

@@ -9,8 +9,6 @@ from typing import Any
 
 import click
 
-from spanscore.adk.inspecting import everything_under, tool_names
-from spanscore.adk.replay import Playback, outside_changes
 from spanscore.cli.agents import agent_option
 from spanscore.cli.common import BadInput, files_argument, json_option, note, out, print_json, scoring_options
 from spanscore.cli.inputs import Inputs
@@ -22,6 +20,8 @@ from spanscore.otel.rescored import linked_to
 from spanscore.report.comparison import Comparison
 from spanscore.report.terminal import counted
 from spanscore.run import Run
+from spanscore.sources.adk.inspecting import everything_under, tool_names
+from spanscore.sources.adk.replay import Playback, outside_changes
 from spanscore.staging import Conversation
 
 

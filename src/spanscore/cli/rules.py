@@ -22,7 +22,7 @@ def rules(agent: str, as_json: bool, config: str | None) -> None:
     AGENT is module:root_agent, or an ADK agent folder.
     """
     from spanscore.adk.conversing import quietly
-    from spanscore.adk.inspecting import prompts_of
+    from spanscore.sources.adk.inspecting import prompts_of
 
     settings = load_scoring(config, model="local").settings
     with quietly():

@@ -25,13 +25,13 @@ from spanscore.cli.inputs import Inputs, note_live_scores, score_recording
 from spanscore.cli.outputs import span_destinations
 from spanscore.cli.workers import Processes, RayCluster, in_order
 from spanscore.config import Settings
-from spanscore.formats.reading import Recording
-from spanscore.formats.span import Span
+from spanscore.engine.scoring import Scoring
 from spanscore.otel.rescored import readable, with_scores
 from spanscore.report.rows import rows_of
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import summary_view
-from spanscore.scorers.session import Scoring
+from spanscore.sources.files.reading import Recording
+from spanscore.sources.otlp.span import Span
 
 
 class Scored(NamedTuple):

@@ -12,7 +12,7 @@ from spanscore.adk.conversing import quietly
 from spanscore.cli.agents import load_agent
 from spanscore.cli.common import BadInput, load_scoring
 from spanscore.config import ConfigError
-from spanscore.scorers.session import Scoring
+from spanscore.engine.scoring import Scoring
 from spanscore.staging import ScoredSpans
 
 

@@ -11,11 +11,11 @@ import click
 
 from spanscore.cli.common import BadInput, json_option, out, print_json
 from spanscore.cli.outputs import atomic_file, refuse_input_as_output
+from spanscore.engine.scoring import Scoring
 from spanscore.gate import DEFAULT_MIN_SCORED, Check, Outcome, Thresholds, judge
 from spanscore.report.gate_files import junit_xml, markdown_summary
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import STYLES, confusion_table, plain, table
-from spanscore.scorers.session import Scoring
 
 _MAX_LISTED = 30
 

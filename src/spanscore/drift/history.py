@@ -44,11 +44,12 @@ class History:
     def add_session(self, runs: Sequence[Run]) -> None:
         values: dict[Series, list[float]] = {}
         for run in runs:
-            for series, value in observations(run).items():
+            steps = ((step.agent or step.name, step.scores) for step in run.steps)
+            for series, value in observations(steps).items():
                 values.setdefault(series, []).append(value)
         for series, own in values.items():
             self._points.setdefault(series, []).append(
-                Point(runs[0].root.time_ns, runs[0].session_id, fmean(own), self.sessions)
+                Point(runs[0].root.record.time_ns, runs[0].session_id, fmean(own), self.sessions)
             )
         self.sessions += 1
 

@@ -10,8 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from spanscore.drift.detector import Baseline, DriftDetector
-from spanscore.drift.series import Series, observations
-from spanscore.run import Run
+from spanscore.drift.series import Series
 
 _OPEN_SESSIONS = 300
 _CLOSED_SESSIONS = 20_000
@@ -44,9 +43,10 @@ class DriftMonitor:
         self._closed: OrderedDict[int, None] = OrderedDict()
         self.lock = threading.Lock()
 
-    def observe(self, session: Hashable, run: Run) -> None:
+    def observe(self, session: Hashable, values: dict[Series, float]) -> None:
+        """`values` are the `observations` of one run."""
         with self.lock:
-            for series, value in observations(run).items():
+            for series, value in values.items():
                 if series not in self._watches and len(self._watches) < _MAX_SERIES:
                     baseline = self._saved.get(series)
                     self._watches[series] = _Watch(baseline, DriftDetector(baseline) if baseline else None)

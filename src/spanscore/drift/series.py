@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from spanscore.run import Run
-from spanscore.scorers.custom import BUILT_IN
+from spanscore.score import CUSTOM, Score
 
 
 class Series(NamedTuple):
@@ -16,18 +16,21 @@ class Series(NamedTuple):
     scorer: str
 
 
-def observations(run: Run) -> dict[Series, float]:
-    """Each agent's worst result in the run: whether it passed, or for a custom scorer its score.
+def observations(steps: Iterable[tuple[str, Mapping[str, Score]]]) -> dict[Series, float]:
+    """Each agent's worst result in a run: whether it passed, or for a custom scorer its score.
 
+    `steps` gives each step's agent and scores.
     A passing built-in score moves with wording and with the mix of steps, which is no reason to wake anyone.
     """
     worst: dict[Series, float] = {}
-    for step in run.steps:
-        for score in step.scores.values():
+    for agent, scores in steps:
+        for score in scores.values():
             if score.score is not None and not score.inherited:
-                series = Series(step.agent or step.name, score.name, score.scorer)
+                series = Series(agent, score.name, score.scorer)
                 value = (
-                    float(score.label == "pass") if score.name in BUILT_IN else min(max(score.score, 0), 1)
+                    min(max(score.score, 0), 1)
+                    if score.scorer.startswith(CUSTOM)
+                    else float(score.label == "pass")
                 )
                 worst[series] = min(value, worst.get(series, 1.0))
     return worst

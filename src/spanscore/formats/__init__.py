@@ -1,1 +1,1 @@
-"""Reading and writing recordings, one format a file."""
+"""Files that hold no runs: cases, labelled rows and exported eval sets."""

@@ -11,11 +11,11 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from spanscore.config import Table, explain
-from spanscore.formats.documents import read_documents
-from spanscore.formats.eval_set import eval_cases_in, events_of, from_old_form
-from spanscore.formats.genai_content import read_content
-from spanscore.formats.shapes import MALFORMED, describe, field, objects
 from spanscore.jsonlike import leaves
+from spanscore.sources.fields import MALFORMED, describe, field, objects
+from spanscore.sources.files.documents import read_documents
+from spanscore.sources.files.eval_set import eval_cases_in, events_of, from_old_form
+from spanscore.sources.genai_content import read_content
 
 VERSION = 1
 _MAX_YAML_BYTES = 4_000_000

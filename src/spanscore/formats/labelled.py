@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spanscore.formats.documents import read_documents
 from spanscore.score import ADHERENCE, GROUNDEDNESS
+from spanscore.sources.files.documents import read_documents
 
 _LABEL_KEYS = ("grounded", "followed", "label")
 _LABELS = {

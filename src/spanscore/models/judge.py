@@ -61,8 +61,9 @@ class Judge:
         self._lock = threading.Lock()
 
     def review(self, review: Review) -> Future[Score] | None:
-        has_question = review.claims or review.directives or review.options
-        if not has_question or not (review.is_doubtful or review.by_hand or self._settings.judge_always):
+        if not review.has_question or not (
+            review.is_doubtful or review.by_hand or self._settings.judge_always
+        ):
             return None
         with self._lock:
             if self._pid != os.getpid():

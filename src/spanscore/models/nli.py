@@ -16,7 +16,7 @@ from spanscore.models.entailment import Entailer, Entailment, check_available
 from spanscore.score import GROUNDEDNESS, PASS_MARK, Finding, Score, quote
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.passages import Passages
-from spanscore.scorers.review import Review, fallback
+from spanscore.scorers.review import ClaimsReview, Review, fallback
 
 SCORER = "nli/1"
 MAX_CLAIMS = 3
@@ -45,7 +45,7 @@ class NliModel:
         self._pid = 0
 
     def review(self, review: Review) -> Future[Score] | None:
-        if review.local.name != GROUNDEDNESS or not review.claims or not review.evidence:
+        if not isinstance(review, ClaimsReview) or not review.claims or not review.evidence:
             return None
         if self._pid != os.getpid():
             self._pid, self._room = os.getpid(), threading.Semaphore(_MAX_WAITING)
@@ -57,7 +57,7 @@ class NliModel:
         refused.set_result(fallback(review.local, "Overloaded", keep_local=self._settings.fallback))
         return refused
 
-    def _score(self, review: Review) -> Score:
+    def _score(self, review: ClaimsReview) -> Score:
         try:
             return combine(review, self.check(review))
         except Exception as error:
@@ -66,7 +66,7 @@ class NliModel:
         finally:
             self._room.release()
 
-    def check(self, review: Review) -> list[Checked]:
+    def check(self, review: ClaimsReview) -> list[Checked]:
         """Only the claims that the evidence covers least are run, which bounds the cost of a text."""
         passages = Passages(review.evidence)
         claims = [
@@ -93,14 +93,14 @@ def _logit(chance: float) -> float:
     return math.log((chance + 0.005) / (1.005 - chance))
 
 
-def _chance(review: Review, checked: list[Checked]) -> float:
+def _chance(review: ClaimsReview, checked: list[Checked]) -> float:
     """The local chance, moved by the claims' mean entailment and their worst contradiction."""
     local = review.local.score
     prior = 0.4 if local is None else local / 0.499 if local < PASS_MARK else 2 * (local - PASS_MARK)
     entailed = fmean(_logit(each.result.entailed) for each in checked)
     contradicted = _logit(max(each.result.contradicted for each in checked))
     trust = (
-        _TRUST_ON_DATA if any(source.records for source in review.evidence if source.origin == "tool") else 1
+        _TRUST_ON_DATA if any(source.is_data for source in review.evidence if source.origin == "tool") else 1
     )
     odds = _logit(min(prior, 1)) + trust * (
         _ENTAILMENT_WEIGHT * entailed - _CONTRADICTION_WEIGHT * contradicted
@@ -108,7 +108,7 @@ def _chance(review: Review, checked: list[Checked]) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
-def combine(review: Review, checked: list[Checked]) -> Score:
+def combine(review: ClaimsReview, checked: list[Checked]) -> Score:
     """A value that is in no evidence always fails. The model adds what is reversed or unsaid."""
     local, chance = review.local, _chance(review, checked)
     hard = [finding for finding in local.findings if finding.kind != "claim"]
@@ -147,7 +147,15 @@ def combine(review: Review, checked: list[Checked]) -> Score:
 
 def _failure(checked: list[Checked], problem: str, chance: float) -> Score:
     findings = [
-        Finding("claim", claim.text.strip(), problem, claim.start, claim.end, evidence=premise)
+        Finding(
+            "claim",
+            claim.text.strip(),
+            problem,
+            claim.start,
+            claim.end,
+            evidence=premise,
+            cause=f"A claim {problem}.",
+        )
         for claim, premise, _ in checked
     ]
     reason = f"{quote(findings[0].value)} {problem}."

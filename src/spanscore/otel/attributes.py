@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from spanscore import faults
 from spanscore.jsonlike import CUT
-from spanscore.run import Run, Step
-from spanscore.score import Score
+from spanscore.score import Facts, Label, Score
 
 Attributes = dict[str, str | int | float | bool]
 
@@ -57,11 +56,15 @@ def score_attributes(scores: Iterable[Score], privacy: Privacy) -> Attributes:
         extras[prefix + "reason"] = privacy.reason(score)
         extras[prefix + "scorer"] = score.scorer
         extras[prefix + "latency_ms"] = score.latency_ms
+        if score.label == "fail" and score.cause:
+            extras[prefix + "cause"] = privacy.redacted(score.cause)
         extras.update((prefix + key, value) for key, value in score.details)
     return results | extras
 
 
-def step_attributes(step: Step, run: Run, privacy: Privacy) -> Attributes:
-    verdict: Attributes = {VERDICT: run.verdict} if step is run.root and run.verdict else {}
-    facts = {f"spanscore.{name}": value for name, value in step.facts.items()}
-    return verdict | facts | score_attributes(step.scores.values(), privacy)
+def step_attributes(
+    scores: Mapping[str, Score], facts: Facts, verdict: Label | None, privacy: Privacy
+) -> Attributes:
+    first: Attributes = {VERDICT: verdict} if verdict else {}
+    named = {f"spanscore.{name}": value for name, value in facts.items()}
+    return first | named | score_attributes(scores.values(), privacy)

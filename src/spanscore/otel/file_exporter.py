@@ -72,8 +72,16 @@ class FileExporter(SpanExporter):
             or not self._path.exists()
         ):
             self._path = self._start_file(max(file_cap, len(line)))
-        with self._path.open("ab") as file:
-            self._written += file.write(line)
+        path, self._path = self._path, None
+        try:
+            with path.open("ab") as file:
+                file.write(line)
+        except OSError:
+            # Half a line would make the file unreadable. If it cannot be taken back, a new file is started.
+            os.truncate(path, self._written)
+            self._path = path
+            raise
+        self._path, self._written = path, self._written + len(line)
 
     def _start_file(self, needed: int) -> Path:
         if not self._folder.exists():

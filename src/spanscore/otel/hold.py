@@ -17,7 +17,7 @@ from spanscore.otel.attributes import Attributes
 from spanscore.otel.limits import room_on
 
 Forward = Callable[[ReadableSpan], None]
-Fallback = Callable[[str], tuple[Attributes, str | None]]
+Fallback = Callable[[str], Attributes]
 
 # A span may end well before its step does: a quick call's result comes with that of the slowest beside it.
 MAX_WAIT_FOR_STEP_S = 600.0
@@ -25,7 +25,7 @@ MAX_WAIT_FOR_STEP_S = 600.0
 
 @dataclass(slots=True, eq=False)
 class Ticket:
-    """A promise of attributes for one span. `fallback` gives those to use if they do not come in time."""
+    """A promise of attributes for one span. `fallback` gives those to use if the span cannot wait."""
 
     span_id: int
     fallback: Fallback
@@ -38,8 +38,9 @@ class Ticket:
 
 
 class Hold:
-    def __init__(self, seconds: float, capacity: int) -> None:
-        self._seconds = seconds
+    """Bounds how many spans wait. The engine sees to it that a finished step has a result in time."""
+
+    def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self.reset()
 
@@ -49,19 +50,18 @@ class Hold:
         self._held: set[Ticket] = set()
         self._lock = threading.Condition()
 
-    def expect(self, span_id: int, fallback: Fallback) -> Ticket:
-        ticket = self._tickets[span_id] = Ticket(span_id, fallback)
-        return ticket
+    def expect(self, span_id: int, fallback: Fallback) -> None:
+        self._tickets[span_id] = Ticket(span_id, fallback)
 
-    def cancel(self, ticket: Ticket) -> None:
-        self.resolve(ticket, {})
+    def is_waiting(self, span_id: int) -> bool:
+        """Whether attributes for this span would still reach it."""
+        ticket = self._tickets.get(span_id)
+        return ticket is not None and ticket.attributes is None
 
-    def start_clock(self, ticket: Ticket) -> None:
-        """The step has finished, so its scores are due."""
-        with self._lock:
+    def mark_due(self, span_id: int) -> None:
+        """The step has finished, so a flush waits for its span."""
+        if ticket := self._tickets.get(span_id):
             ticket.is_due = True
-            if ticket.span is not None:
-                ticket.deadline = time.monotonic() + self._seconds
 
     def on_end(self, span: ReadableSpan, forward: Forward) -> bool:
         """Take an ended span. False means that it is none of ours."""
@@ -70,7 +70,7 @@ class Hold:
             return False
         with self._lock:
             ticket.span, ticket.forward = span, forward
-            ticket.deadline = time.monotonic() + (self._seconds if ticket.is_due else MAX_WAIT_FOR_STEP_S)
+            ticket.deadline = time.monotonic() + MAX_WAIT_FOR_STEP_S
             is_ready, is_full = ticket.attributes is not None, len(self._held) >= self._capacity
             self._held.add(ticket)
         if is_ready:
@@ -79,9 +79,10 @@ class Hold:
             self._give_up(ticket, "queue_full")
         return True
 
-    def resolve(self, ticket: Ticket, attributes: Attributes, error: str | None = None) -> None:
+    def resolve(self, span_id: int, attributes: Attributes, error: str | None = None) -> None:
         with self._lock:
-            if ticket.attributes is not None:
+            ticket = self._tickets.get(span_id)
+            if ticket is None or ticket.attributes is not None:
                 return
             ticket.attributes, ticket.error = attributes, error
             has_ended = ticket.span is not None
@@ -108,10 +109,9 @@ class Hold:
     def _give_up(self, ticket: Ticket, cause: str) -> None:
         if ticket.attributes is None:
             attributes: Attributes = {}
-            error = None
             with faults.contained("hold"):
-                attributes, error = ticket.fallback(cause)
-            self.resolve(ticket, attributes, error)
+                attributes = ticket.fallback(cause)
+            self.resolve(ticket.span_id, attributes)
 
     def _send(self, ticket: Ticket) -> None:
         span, forward = ticket.span, ticket.forward

@@ -6,8 +6,7 @@ from opentelemetry import metrics
 from opentelemetry.context import Context
 
 from spanscore.otel.attributes import Attributes
-from spanscore.run import Run, Step
-from spanscore.score import LABELS, LOOP_COUNT, Score
+from spanscore.score import LABELS, Facts, Scale, Score
 
 _SCORE_BUCKETS = [0.1, 0.2, 0.3, 0.4, 0.499, 0.6, 0.7, 0.8, 0.9, 0.99, 1.0]
 _LOOP_BUCKETS = [1.0, 2, 3, 4, 5, 8, 13, 21, 50]
@@ -56,32 +55,19 @@ class Metrics:
             self._names.add(name)
         return name if name and name in self._names else OTHER
 
-    def count_step(self, step: Step, run: Run, context: Context) -> None:
-        agent: Attributes = {"gen_ai.agent.name": self.bounded(step.agent or step.name)}
-        where = agent | {"spanscore.step.kind": step.kind}
-        if step.kind == "tool":
-            where["gen_ai.tool.name"] = self.bounded(step.safe_name)
-        # A score is counted where it arose, not again on each span above.
-        for score in step.scores.values():
-            if not score.inherited:
-                self.count_score(score, where, context)
-        facts = step.facts
-        if "guard.action" in facts and (
-            step is not run.root or not any(each.guard_action for each in run.steps[1:] if not each.is_leaf)
-        ):
+    def count_facts(self, facts: Facts, where: Attributes, context: Context) -> None:
+        if "guard.action" in facts:
             self._guard.add(
                 1, where | {f"spanscore.{key}": facts[key] for key in ("guard.action", "guard.rule")}, context
             )
         if "tool.error" in facts:
             self._tool_errors.add(1, where | {"spanscore.tool.error": facts["tool.error"]}, context)
         if "refusal" in facts:
-            self._refusals.add(1, agent | {"spanscore.refusal": facts["refusal"]}, context)
-        if step is run.root and run.verdict:
-            self.count_run(step, run.verdict, context)
+            labels = {"gen_ai.agent.name": where["gen_ai.agent.name"], "spanscore.refusal": facts["refusal"]}
+            self._refusals.add(1, labels, context)
 
-    def count_run(self, root: Step, verdict: str, context: Context | None = None) -> None:
+    def count_run(self, agent: str, verdict: str, context: Context | None = None) -> None:
         """A counter that starts at 1 shows no increase, so the other verdicts are started at 0."""
-        agent = self.bounded(root.agent or root.name)
         for label in (verdict,) if agent in self._counted_agents else LABELS:
             self._runs.add(
                 int(label == verdict), {"gen_ai.agent.name": agent, "spanscore.verdict": label}, context
@@ -98,7 +84,7 @@ class Metrics:
                 {"gen_ai.request.model": details["judge.model"], "gen_ai.token.type": kind},
             )
         if score.score is not None:
-            (self._loops if score.name == LOOP_COUNT else self._scores).record(score.score, labels, context)
+            (self._loops if score.scale is Scale.COUNT else self._scores).record(score.score, labels, context)
 
     def count_time(self, seconds: float) -> None:
         self._seconds.record(seconds)

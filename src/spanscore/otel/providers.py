@@ -25,7 +25,7 @@ from spanscore.config import Settings
 from spanscore.otel import exporters
 from spanscore.otel.exporters import Signal
 from spanscore.otel.file_exporter import FileExporter
-from spanscore.otel.patches import Patches
+from spanscore.patches import Patches
 
 _ADK_SCOPE = "gcp.vertex.agent"
 _GLOBALS: dict[Signal, Callable[[], Any]] = {

@@ -12,10 +12,10 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from spanscore.config import Settings
-from spanscore.formats import recording
-from spanscore.formats.span import Span
-from spanscore.otel.attributes import Privacy, step_attributes
-from spanscore.run import Run
+from spanscore.otel.attributes import Attributes, Privacy, step_attributes
+from spanscore.record import codec
+from spanscore.run import Run, Step
+from spanscore.sources.otlp.span import Span
 
 _OPERATIONS = {
     "workflow": "invoke_workflow",
@@ -29,15 +29,16 @@ _MAX_ATTRIBUTES = 128
 
 def with_scores(spans: list[Span], runs: list[Run], settings: Settings) -> list[Span]:
     """Every span that was read. Runs that were not read from spans get new ones."""
-    has_content = any(recording.ATTRIBUTE in span.attributes for span in spans)
+    has_content = any(codec.ATTRIBUTE in span.attributes for span in spans)
     privacy = Privacy(settings.capture_content or has_content)
     if not spans:
         return [span for run in runs for span in _new_spans(run, privacy)]
     scored = {
-        (run.trace_id, step.span_id): step_attributes(step, run, privacy)
+        step.record.span[:2]: _attributes(step, run, privacy)
         for run in runs
         if not run.was_scored_live
         for step in run.steps
+        if step.record.span
     }
     for span in spans:
         if added := scored.get((span.trace_id, span.span_id)):
@@ -52,21 +53,23 @@ def with_scores(spans: list[Span], runs: list[Run], settings: Settings) -> list[
     return spans
 
 
+def _attributes(step: Step, run: Run, privacy: Privacy) -> Attributes:
+    return step_attributes(step.scores, step.facts, None if step.parent else run.verdict, privacy)
+
+
 def _new_spans(run: Run, privacy: Privacy) -> list[Span]:
     trace_id, ids = secrets.token_hex(16), {step: secrets.token_hex(8) for step in run.steps}
-    origin = run.root.time_ns or time.time_ns()
+    origin = run.root.record.time_ns or time.time_ns()
     spans = []
     for step in run.steps:
         about = {
             "gen_ai.conversation.id": run.session_id,
             "gen_ai.agent.name": step.agent,
-            "gen_ai.tool.call.id": step.call_id,
+            "gen_ai.tool.call.id": getattr(step.record, "call_id", None),
         }
-        attributes = {key: value for key, value in about.items() if value} | step_attributes(
-            step, run, privacy
-        )
-        name = f"{_OPERATIONS[step.kind]} {step.safe_name}"
-        start, end = origin + step.started * 1000, origin + step.finished * 1000
+        attributes = {key: value for key, value in about.items() if value} | _attributes(step, run, privacy)
+        name = f"{_OPERATIONS[step.kind]} {step.record.safe_name}"
+        start, end = origin + step.record.started * 1000, origin + step.record.finished * 1000
         span = Span(
             trace_id, ids[step], ids[step.parent] if step.parent else None, name, start, end, attributes
         )
@@ -77,7 +80,7 @@ def _new_spans(run: Run, privacy: Privacy) -> list[Span]:
 
 def linked_to(original: Run, spans: list[ReadableSpan]) -> list[ReadableSpan]:
     """A replay's spans, the outermost with a link to the run that it repeats."""
-    span_id = next((step.span_id for step in original.steps if step.span_id), None)
+    span_id = next((step.record.span.span_id for step in original.steps if step.record.span), None)
     for span in spans:
         if span.parent is None and original.trace_id and span_id:
             span._links = [

@@ -21,8 +21,8 @@ from spanscore.otel.exporters import SIGNALS
 from spanscore.otel.flushing import ExportWatch, within
 from spanscore.otel.hold import Hold, enriched
 from spanscore.otel.metrics import Metrics
-from spanscore.otel.patches import Patches
 from spanscore.otel.providers import Providers
+from spanscore.patches import Patches
 
 # The attributes in which ADK itself exports content.
 ADK_CONTENT_KEYS = frozenset(
@@ -39,7 +39,7 @@ class Telemetry:
     def __init__(self, settings: Settings, privacy: Privacy, providers: Providers) -> None:
         self.privacy = privacy
         self.providers = providers
-        self.hold = Hold(settings.hold_seconds, settings.max_held_spans)
+        self.hold = Hold(settings.max_held_spans)
         self._seconds = settings.hold_seconds
         self._watch = ExportWatch()
         self._is_prepared = self._is_stopped = False
@@ -133,6 +133,6 @@ class Telemetry:
     def _shutdown(
         self, wrapped: Callable[..., None], _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        self.hold.wait_until_empty(self._seconds, only_due=True)
+        self.hold.wait_until_empty(self._seconds + 1, only_due=True)
         self.hold.expire(everything=True)
         wrapped(*args, **kwargs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from spanscore.run import Run, Step
@@ -18,17 +17,17 @@ class Cause(NamedTuple):
 
 
 def step_title(step: Step, *, safe: bool = False) -> str:
-    own = "model" if step.kind == "llm" else step.safe_name if safe else step.name
+    own = "model" if step.kind == "llm" else step.record.safe_name if safe else step.name
     return f"{step.agent} > {own}" if step.is_leaf and step.agent else own
 
 
 def causes_of(run: Run) -> list[Cause]:
-    """Each distinct cause, the earliest first. Counts are left out: 3 repeats and 5 are one cause."""
+    """Each distinct cause, the earliest first. A score that names none is known by its safe reason."""
     causes = (
         Cause(
             score.name,
             step_title(step, safe=True),
-            re.sub(r"\b\d+\b", "N", re.sub(r" \(\d.*\)|, (?:nor|and \d) .*(?=\.$)", "", score.safe_reason)),
+            score.cause or score.safe_reason,
         )
         for step in run.in_finish_order()
         for score in step.scores.values()

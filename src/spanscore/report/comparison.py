@@ -35,7 +35,9 @@ class Comparison:
     @property
     def regressions(self) -> list[str]:
         found = (
-            [f"The agent raised {self.error}"] if self.error and self.before.root.stopped != "error" else []
+            [f"The agent raised {self.error}"]
+            if self.error and self.before.root.record.stopped != "error"
+            else []
         )
         for name, (old, new) in self.scores.items():
             if new is not None and new.label == "fail" and (old is None or old.label != "fail"):
@@ -94,7 +96,9 @@ class Comparison:
         shown = table("score", "before", "after")
         for name, pair in self.scores.items():
             cells = (
-                "-" if each is None else plain(f"{number(name, each.score)} {each.label}", STYLES[each.label])
+                "-"
+                if each is None
+                else plain(f"{number(each.scale, each.score)} {each.label}", STYLES[each.label])
                 for each in pair
             )
             shown.add_row(plain(name), *cells)

@@ -39,7 +39,7 @@ class Report:
                     "order": self._history.sessions,
                     "turn": turn,
                     "trace": run.trace_id,
-                    "time": run.root.time_ns and run.root.time_ns // 1_000_000,
+                    "time": run.root.record.time_ns and run.root.record.time_ns // 1_000_000,
                     "verdict": run.verdict or "unscored",
                     "message": _cut(run.user_message, _MAX_VALUE),
                     "labels": {name: score.label for name, score in run.root.scores.items()},
@@ -132,7 +132,7 @@ def _step(step: Step) -> dict[str, Any]:
         text = _cut(step.text, max([_MAX_TEXT, *(end + 100 for _, end in ranges[:10])]))
     result = step.error or step.result
     return {
-        "depth": sum(1 for _ in step.ancestors()),
+        "depth": sum(1 for _ in step.record.ancestors()),
         "kind": step.kind,
         "name": "model" if step.kind == "llm" else step.name,
         "text": _pieces(text, ranges),

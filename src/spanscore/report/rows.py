@@ -23,16 +23,17 @@ def iso_time(time_ns: int | None) -> str | None:
 
 def rows_of(run: Run) -> Iterator[dict[str, Any]]:
     for step in run.steps:
+        record, span = step.record, step.record.span
         for score in step.scores.values():
             yield {
                 "session_id": run.session_id,
                 "trace_id": run.trace_id,
-                "span_id": step.span_id,
-                "time": iso_time(step.time_ns),
+                "span_id": span and span.span_id,
+                "time": iso_time(record.time_ns),
                 "agent": step.agent,
                 "kind": step.kind,
-                "span_name": step.span_name,
-                "tool_call_id": step.call_id,
+                "span_name": span and span.name,
+                "tool_call_id": getattr(record, "call_id", None),
                 "name": score.name,
                 "score": score.score,
                 "label": score.label,

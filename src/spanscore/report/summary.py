@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from spanscore.report.causes import step_title
 from spanscore.run import Run, Step
-from spanscore.score import LOOP_COUNT, ROUTING, Score
+from spanscore.score import Scale, Score
 
 
 class Failure(NamedTuple):
@@ -19,10 +19,12 @@ class Failure(NamedTuple):
     name: str
     score: float
     reason: str
+    scale: Scale
 
 
 @dataclass
 class Tally:
+    scale: Scale
     labels: Counter[str] = field(default_factory=Counter)
     total: float = 0.0
 
@@ -63,15 +65,25 @@ class Summary:
                         self._add(score, step, run)
 
     def _add(self, score: Score, step: Step, run: Run) -> None:
-        tally = self.scores.setdefault(score.name, Tally())
+        tally = self.scores.setdefault(score.name, Tally(score.scale))
         tally.labels[score.label] += 1
         tally.total += score.score or 0
-        if score.name == ROUTING and "expected" in (details := dict(score.details)):
+        if (details := dict(score.details)).keys() >= {"expected", "target"}:
             self.routes[str(details["expected"]), str(details["target"])] += 1
         if score.label == "fail" and score.score is not None:
-            badness = 1 - 1 / max(score.score, 1) if score.name == LOOP_COUNT else 1 - score.score
+            badness = score.scale.severity(score.score)
             self._keep(
-                [Failure(badness, run.session_id, step_title(step), score.name, score.score, score.reason)]
+                [
+                    Failure(
+                        badness,
+                        run.session_id,
+                        step_title(step),
+                        score.name,
+                        score.score,
+                        score.reason,
+                        score.scale,
+                    )
+                ]
             )
 
     def merge(self, other: Summary) -> None:
@@ -82,7 +94,7 @@ class Summary:
         self.routes += other.routes
         self.unscorable += other.unscorable
         for name, theirs in other.scores.items():
-            tally = self.scores.setdefault(name, Tally())
+            tally = self.scores.setdefault(name, Tally(theirs.scale))
             tally.labels += theirs.labels
             tally.total += theirs.total
         self._keep(other.worst)

@@ -13,7 +13,7 @@ from rich.tree import Tree
 
 from spanscore.report.summary import Summary
 from spanscore.run import Run, Step
-from spanscore.score import LABELS, LOOP_COUNT, Score
+from spanscore.score import LABELS, Scale, Score
 
 STYLES = {"pass": "green", "fail": "bold red", "unscored": "yellow"}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -28,8 +28,8 @@ def plain(text: object, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def number(name: str, value: float | None) -> str:
-    return "-" if value is None else f"{value:.3g}" if name == LOOP_COUNT else f"{value:.2f}"
+def number(scale: Scale, value: float | None) -> str:
+    return "-" if value is None else f"{value:.3g}" if scale is Scale.COUNT else f"{value:.2f}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -56,7 +56,10 @@ def run_tree(run: Run) -> Tree:
 
 def _step_lines(step: Step, suffix: Text) -> Group:
     """Scores from below share one line. Those that arose here have their reasons."""
-    title = plain(step.span_name or f"{step.kind} {step.name}", "bold" if step.scores else "dim") + suffix
+    span = step.record.span
+    title = (
+        plain((span and span.name) or f"{step.kind} {step.name}", "bold" if step.scores else "dim") + suffix
+    )
     scores = sorted(step.scores.values(), key=lambda score: score.name)
     lines: list[RenderableType] = [title]
     if inherited := [_result(score) for score in scores if score.inherited]:
@@ -70,7 +73,7 @@ def _step_lines(step: Step, suffix: Text) -> Group:
 
 
 def _result(score: Score) -> Text:
-    value = "" if score.score is None else f" {number(score.name, score.score)}"
+    value = "" if score.score is None else f" {number(score.scale, score.score)}"
     return Text.assemble(plain(score.name), value, " ", (score.label, STYLES[score.label]))
 
 
@@ -84,7 +87,7 @@ def summary_view(summary: Summary) -> Iterator[RenderableType]:
     scores = table("score", *LABELS, "mean")
     for name, tally in sorted(summary.scores.items()):
         scores.add_row(
-            plain(name), *(f"{tally.labels[label]:,}" for label in LABELS), number(name, tally.mean)
+            plain(name), *(f"{tally.labels[label]:,}" for label in LABELS), number(tally.scale, tally.mean)
         )
     if summary.scores:
         yield scores
@@ -93,7 +96,7 @@ def summary_view(summary: Summary) -> Iterator[RenderableType]:
     if summary.worst:
         worst = table("session", "step", "score", "reason", title="Worst steps")
         for failure in summary.worst:
-            result = f"{failure.name} {number(failure.name, failure.score)}"
+            result = f"{failure.name} {number(failure.scale, failure.score)}"
             worst.add_row(
                 plain(failure.session_id or "-"), plain(failure.step), plain(result), plain(failure.reason)
             )

@@ -7,7 +7,18 @@ import re
 from typing import Any
 
 from spanscore.jsonlike import path_text
+from spanscore.record.steps import BaseStep
 from spanscore.score import Score, quote
+from spanscore.scorers.base import Context, Scorer
+
+
+class Check(Scorer):
+    """A scorer for `evaluate()` alone: no step has its inputs."""
+
+    kinds = ()
+
+    def score(self, step: BaseStep, context: Context) -> None:
+        return None
 
 
 def contains(output: str, keyword: str) -> Score:
@@ -52,6 +63,21 @@ def json_schema(output: Any, schema: dict[str, Any]) -> Score:
         safe = "The output does not match the schema"
         return Score("json_schema", 0.0, reason=f"{safe}: {problem}.", safe_reason=f"{safe}.")
     return Score("json_schema", 1.0, reason="The output matches the schema.")
+
+
+class Contains(Check):
+    name = "contains"
+    evaluate = staticmethod(contains)
+
+
+class Regex(Check):
+    name = "regex"
+    evaluate = staticmethod(regex)
+
+
+class JsonSchema(Check):
+    name = "json_schema"
+    evaluate = staticmethod(json_schema)
 
 
 def schema_problem(data: Any, schema: dict[str, Any]) -> str | None:

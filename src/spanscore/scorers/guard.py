@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from spanscore.run import Run, Step
-from spanscore.score import quote
-from spanscore.scorers.groundedness.ledger import Ledger
+from spanscore.record.steps import ToolCall
+from spanscore.score import Score, quote
 from spanscore.scorers.loops import LoopFinder
 
 # How many refusals of one call a model gets before the run is ended.
@@ -64,7 +63,7 @@ def needs_grounding(guard: Guard, tool: str) -> bool:
     return any(fnmatchcase(tool, pattern) for pattern in guard.grounded_tools)
 
 
-def object_to_repeat(guard: Guard, loops: LoopFinder, call: Step) -> Objection | None:
+def object_to_repeat(guard: Guard, loops: LoopFinder, call: ToolCall) -> Objection | None:
     repeats = loops.repeats_so_far(call)
     if guard.max_repeats is None or repeats < guard.max_repeats:
         return None
@@ -75,8 +74,8 @@ def object_to_repeat(guard: Guard, loops: LoopFinder, call: Step) -> Objection |
     return Objection("max_repeats", message, repeats >= guard.max_repeats + REFUSALS_BEFORE_STOP)
 
 
-def object_to_arguments(ledger: Ledger, call: Step, run: Run) -> Objection | None:
-    score, _ = ledger.check_call(call, run)
+def object_to_arguments(call: ToolCall, score: Score) -> Objection | None:
+    """`score` is the call's groundedness."""
     if score.label != "fail":
         return None
     problems = "; ".join(

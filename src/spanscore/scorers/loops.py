@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from spanscore.jsonlike import dumps
-from spanscore.run import TRANSFER_TOOL, Step, in_sibling_branches
-from spanscore.score import LOOP_COUNT, Score
+from spanscore.config import not_one_of
+from spanscore.jsonlike import Json, dumps, freeze
+from spanscore.record.steps import (
+    KINDS,
+    TRANSFER_TOOL,
+    BaseStep,
+    Container,
+    ModelCall,
+    ToolCall,
+    in_sibling_branches,
+)
+from spanscore.score import LOOP_COUNT, Finding, Scale, Score, badness, unscored
+from spanscore.scorers.base import Context, Scorer
+from spanscore.scorers.facts import visits
 from spanscore.scorers.text import fold, key_words, squash, wordset
 from spanscore.scorers.tool_calls import has_failed, is_write, unwrap
 
@@ -19,6 +31,8 @@ WRITE_FAILS_AT = 2
 CYCLE_FAILS_AT = 2
 _LONGEST_CYCLE = 6
 _WINDOW = 200
+_CALL_KEYS = ("name", "args", "result")
+MAX_ANSWERS = 20
 _VOLATILE_WORDS = wordset("timestamp ts nonce latency elapsed took etag")
 _MEANT_TIMES = wordset("eta due arrival departure delivery expected estimated scheduled deadline slot")
 _WAITS = wordset("wait sleep pause delay")
@@ -37,7 +51,7 @@ _VOLATILE_TEXT = re.compile(
 
 @dataclass(slots=True)
 class _Call:
-    step: Step
+    step: BaseStep
     name: str
     signature: str
     result: Any
@@ -46,25 +60,79 @@ class _Call:
     count: int = 1
 
 
-class LoopFinder:
+class LoopCount(Scorer):
     """Counts repeated answers within a session, and calls only within a run: a user may ask again."""
+
+    name = LOOP_COUNT
+    kinds = KINDS
+    scale = Scale.COUNT
+
+    def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
+        return not isinstance(step, ModelCall) or bool(step.queries)
+
+    def score(self, step: BaseStep, context: Context) -> Score | None:
+        finder = context.memo(LoopFinder)
+        if isinstance(step, ToolCall):
+            return finder.take_call(step)
+        if isinstance(step, ModelCall):
+            return finder.take_queries(step)
+        assert isinstance(step, Container)
+        answers = (child for child in context.children if isinstance(child, ModelCall) and child.is_answer)
+        repeats = [finder.take_answer(answer, context.earlier_turns.answers) for answer in answers]
+        candidates = (_score_passes(step, context), *reversed(repeats))
+        return next((score for score in candidates if score is not None), None)
+
+    def evaluate(self, calls: list[dict[str, Any]]) -> Score:
+        if not isinstance(calls, list | tuple) or not all(
+            isinstance(call, dict) and "name" in call for call in calls
+        ):
+            raise ValueError('calls is a list of {"name": ..., "args": ..., "result": ...}.')
+        for key in {key for call in calls for key in call} - set(_CALL_KEYS):
+            raise ValueError(not_one_of("input to a call", key, _CALL_KEYS))
+        steps = (
+            ToolCall(name=call["name"], args=call.get("args") or {}, result=Json.of(call.get("result")))
+            for call in freeze(calls)
+        )
+        nothing = unscored(LOOP_COUNT, "There are no calls.")
+        return max(map(LoopFinder().take_call, steps), key=badness, default=nothing)
+
+
+def _score_passes(step: Container, context: Context) -> Score | None:
+    iterations = max(int(context.facts.get("loop.iterations", 1)), 1)
+    if step.guard_action == "blocked" and step.guard_rule in ("max_iterations", "max_repeats"):
+        count = max([iterations, *visits(context.children).values()])
+        return _counted(step, count, 1, f"The guard ended the run at its {step.guard_rule} limit.")
+    if "loop.exit" not in context.facts:
+        return None
+    passes = f"{{}} {'pass' if iterations == 1 else 'passes'}"
+    if context.facts["loop.exit"] == "max_iterations":
+        return _counted(step, iterations, 1, f"The loop ran into max_iterations after {passes}.")
+    expected = context.settings.for_agent(step.name).expected_iterations
+    if expected is not None and iterations > expected:
+        return _counted(step, iterations, 1, f"The loop took {passes}, where {expected} should do.")
+    return _counted(step, iterations, iterations + 1, f"The loop took {passes}.")
+
+
+def answer_key(step: ModelCall) -> tuple[str | None, int]:
+    return step.agent, hash(squash(step.text))
+
+
+class LoopFinder:
+    """Finds the repeats in one run. Give it the steps in the order in which they finished."""
 
     def __init__(self) -> None:
         self._calls: deque[_Call] = deque(maxlen=_WINDOW)
-        self._answers: deque[tuple[str | None, int]] = deque(maxlen=20)
+        self._answers: deque[tuple[str | None, int]] = deque(maxlen=MAX_ANSWERS)
 
-    def end_run(self) -> None:
-        self._calls.clear()
-
-    def repeats_so_far(self, step: Step) -> int:
+    def repeats_so_far(self, step: ToolCall) -> int:
         """How many times this call has been made with nothing new, before it is made again."""
         last = self._last_like(step, _signature(step))
         return last.count if last and not self._waits_on_progress(step) else 0
 
-    def take_call(self, step: Step) -> Score:
+    def take_call(self, step: ToolCall) -> Score:
         failed = has_failed(step)
         call = _Call(
-            step, step.name, _signature(step), step.error or step.result, is_write(step.name), failed
+            step, step.name, _signature(step), step.error or step.result.value, is_write(step.name), failed
         )
         if (last := self._last_like(step, call.signature)) and not self._waits_on_progress(step):
             done_again = call.writes and not failed and not last.failed and not _is_toggle(step.name)
@@ -75,7 +143,7 @@ class LoopFinder:
         self._calls.append(call)
         return self._score(call)
 
-    def take_queries(self, step: Step) -> Score:
+    def take_queries(self, step: ModelCall) -> Score:
         """A model's built-in searches count as calls of one tool."""
         count = 1
         for query in dict.fromkeys(map(normalised, step.queries)):
@@ -86,26 +154,26 @@ class LoopFinder:
             )
             self._calls.append(call)
             count = max(count, call.count)
-        return _counted(count, FAILS_AT, f"The same search was made {count} times.", "No search is repeated.")
+        return _counted(step, count, FAILS_AT, "The same search was made {} times.", "No search is repeated.")
 
-    def take_answer(self, step: Step) -> Score | None:
+    def take_answer(self, step: ModelCall, earlier: Sequence[tuple[str | None, int]]) -> Score | None:
         """A score when the agent has given this answer before, with no other answer in between."""
-        answer = step.agent, hash(squash(step.text))
-        own = [each for each in reversed(self._answers) if each[0] == step.agent]
+        answer = answer_key(step)
+        own = [each for each in reversed([*earlier, *self._answers]) if each[0] == step.agent]
         count = 1 + next((at for at, each in enumerate(own) if each != answer), len(own))
         self._answers.append(answer)
         if count == 1 or len(step.text) < 20:
             return None
-        return _counted(count, FAILS_AT, f"The same answer was given {count} times in a row.", "")
+        return _counted(step, count, FAILS_AT, "The same answer was given {} times in a row.")
 
-    def _waits_on_progress(self, step: Step) -> bool:
+    def _waits_on_progress(self, step: ToolCall) -> bool:
         """A pause between polls is no repeat while the polls bring news."""
         previous = self._calls[-1]
         return (
             not _WAITS.isdisjoint(key_words(step.name)) and previous.name != step.name and previous.count == 1
         )
 
-    def _last_like(self, step: Step, signature: str) -> _Call | None:
+    def _last_like(self, step: BaseStep, signature: str) -> _Call | None:
         """The latest call like this one, unless something was changed since."""
         for call in reversed(self._calls):
             if in_sibling_branches(call.step, step):
@@ -123,19 +191,22 @@ class LoopFinder:
     def _score(self, call: _Call) -> Score:
         count = call.count
         if call.writes and count > 1 and not call.failed and not _is_toggle(call.name):
-            return _counted(count, WRITE_FAILS_AT, f"The same write was made {count} times.", "")
+            return _counted(call.step, count, WRITE_FAILS_AT, "The same write was made {} times.")
         if period := self._cycle_length():
             count = max(count, CYCLE_FAILS_AT)
             return _counted(
-                count, CYCLE_FAILS_AT, f"A cycle of {period} calls was repeated and brought nothing new.", ""
+                call.step,
+                count,
+                CYCLE_FAILS_AT,
+                f"A cycle of {period} calls was repeated and brought nothing new.",
             )
         if call.name == TRANSFER_TOOL:
-            reason = f"The same transfer was made {count} times with no progress in between."
+            reason = "The same transfer was made {} times with no progress in between."
         elif call.failed:
-            reason = f"The same call failed {count} times in the same way."
+            reason = "The same call failed {} times in the same way."
         else:
-            reason = f"The same call was made {count} times and brought nothing new."
-        return _counted(count, FAILS_AT, reason, "The call is not a repeat.")
+            reason = "The same call was made {} times and brought nothing new."
+        return _counted(call.step, count, FAILS_AT, reason, "The call is not a repeat.")
 
     def _cycle_length(self) -> int | None:
         """The length of a sequence of different calls that has just been repeated whole, as in A, B, A, B."""
@@ -160,11 +231,16 @@ def _is_toggle(tool: str) -> bool:
     return "toggle" in key_words(tool)
 
 
-def _counted(count: int, fails_at: int, repeated: str, once: str) -> Score:
-    return Score(LOOP_COUNT, count, "fail" if count >= fails_at else "pass", repeated if count > 1 else once)
+def _counted(step: BaseStep, count: int, fails_at: int, repeated: str, once: str = "") -> Score:
+    """`repeated` is the reason, with `{}` for the count."""
+    reason = once if once and count == 1 else repeated.format(count)
+    if count < fails_at:
+        return Score(LOOP_COUNT, count, "pass", reason, scale=Scale.COUNT)
+    finding = Finding("repeat", step.name, "was repeated", cause=repeated.format("N"))
+    return Score(LOOP_COUNT, count, "fail", reason, findings=[finding], scale=Scale.COUNT)
 
 
-def _signature(step: Step) -> str:
+def _signature(step: ToolCall) -> str:
     caller = step.agent if step.name == TRANSFER_TOOL else None
     return dumps([step.name, caller, normalised(step.args)], sort_keys=True)
 

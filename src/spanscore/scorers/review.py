@@ -2,32 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from spanscore.score import Score
+from spanscore.score import Score, faulted
+from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.source import Source
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Review:
-    """A local result with what it rests on. Which fields are filled depends on the score's name."""
+    """A local result with what it rests on. Its type says what a model is asked."""
 
     local: Score
-    is_doubtful: bool
+    is_doubtful: bool = True
     by_hand: bool = False  # From `evaluate()`, where a text should rest on its context alone.
-    text: str = ""
     user_message: str = ""
-    claims: Sequence[Claim] = ()
-    evidence: Sequence[Source] = ()
-    has_all_evidence: bool = True
-    directives: Sequence[str] = ()
+
+    @property
+    def has_question(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimsReview(Review):
+    """Does the evidence bear out each claim?"""
+
+    claims: Sequence[Claim]
+    evidence: Sequence[Source]
+    has_all_evidence: bool
+
+    @property
+    def has_question(self) -> bool:
+        return bool(self.claims)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectivesReview(Review):
+    """Do the text and the actions follow the directives that code could not check?"""
+
+    text: str
+    directives: Sequence[str]
     actions: Sequence[str] = ()
-    options: dict[str, str] = field(default_factory=dict)  # The agents to route to, with their descriptions.
-    chosen: str = ""
+
+    @property
+    def has_question(self) -> bool:
+        return bool(self.directives)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RouteReview(Review):
+    """Does the chosen agent suit the request? `options` are the agents, with their descriptions."""
+
+    options: Mapping[str, str]
+    chosen: str
 
 
 class Model(Protocol):
@@ -39,6 +69,4 @@ def fallback(local: Score, error_type: str, *, keep_local: bool) -> Score:
     """What stands when a model could not answer."""
     if keep_local:
         return replace(local, details=(*local.details, ("fallback", error_type)))
-    return Score(
-        local.name, reason=f"The model gave no verdict ({error_type}).", details=[("error_type", error_type)]
-    )
+    return faulted(local.name, f"The model gave no verdict ({error_type}).", error_type)

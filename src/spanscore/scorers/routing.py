@@ -2,77 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from spanscore.run import TRANSFER_TOOL, UNKNOWN, Run, Step
-from spanscore.score import ROUTING, Score, quote
+from spanscore.record.steps import (
+    CONTAINERS,
+    TRANSFER_TOOL,
+    UNKNOWN,
+    BaseStep,
+    Container,
+    ModelCall,
+    ToolCall,
+)
+from spanscore.run import Run, Step
+from spanscore.score import ROUTING, Finding, Score, quote
+from spanscore.scorers.base import Context, Scorer, awaited
+from spanscore.scorers.review import Review, RouteReview
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
 ExpectedRoute = Callable[[Step, Run], str | None]
 
 
-def route_of(step: Step) -> str | None:
+class Routing(Scorer):
+    """`expected_route` is the user's function that says where a step should have gone."""
+
+    name = ROUTING
+    kinds = CONTAINERS
+
+    def __init__(self, expected_route: ExpectedRoute | None = None) -> None:
+        self._expected_route = expected_route
+        self.runs_user_code = expected_route is not None
+
+    def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
+        if step.kind not in self.kinds:
+            return False
+        may_transfer = any(
+            isinstance(each, ModelCall) and TRANSFER_TOOL in each.tools.value for each in children[:1]
+        )
+        return route_of(step, children) is not None or (may_transfer and self.runs_user_code)
+
+    def score(self, step: BaseStep, context: Context) -> Score | Review | None:
+        assert isinstance(step, Container)
+        route = route_of(step, context.children)
+        # The agent that takes a turn also chooses a route by keeping it.
+        if route is None and any(
+            each.kind == "llm" and each.started < step.started for each in context.earlier
+        ):
+            return None
+        expected = awaited(self._expected_route(*context.views(step))) if self._expected_route else None
+        if route is None and expected is None:
+            return None
+        score = _score_route(step, route, None if expected is None else str(expected), context)
+        if score.label == "unscored" and step.descriptions and step.route:
+            message = context.run.user_message
+            return RouteReview(
+                local=score, user_message=message, options=step.descriptions, chosen=step.route
+            )
+        return score
+
+
+def route_of(step: BaseStep, children: Sequence[BaseStep]) -> str | None:
     if step.route is not None:
         return step.route
     transfers = [
-        child for child in step.children if child.name == TRANSFER_TOOL and child.guard_action != "blocked"
+        child
+        for child in children
+        if isinstance(child, ToolCall) and child.name == TRANSFER_TOOL and child.guard_action != "blocked"
     ]
     return str(transfers[-1].args.get("agent_name")) if transfers else None
 
 
-def decides_route(step: Step, run: Run) -> bool:
-    """Whether the step chose a route. The agent that takes a turn also chooses by keeping it."""
-    if step.is_leaf:
-        return False
-    if route_of(step) is not None:
-        return True
-    first_call = next((each for each in run.steps if each.kind == "llm"), None)
-    return first_call is not None and first_call.parent is step and TRANSFER_TOOL in first_call.tools
-
-
-def score_routing(step: Step, run: Run, expected: str | None) -> Score | None:
-    route = route_of(step)
-    if route is None and expected is None:
-        return None
+def _score_route(step: Container, route: str | None, expected: str | None, context: Context) -> Score:
     chosen = step.name if route is None else route
     exists = route is None or step.routes is None or not set(route.split(",")).isdisjoint(step.routes)
     # A route that leads nowhere is a model's own text.
     is_declared = route is None or (step.routes is not None and exists)
     target = step.target or (chosen if is_declared else UNKNOWN)
     details = [("target", target)] + ([("expected", expected)] if expected else [])
-    if not exists:
-        valid = ", ".join(step.routes or ())
+
+    def failure(problem: str, cause: str, reason: str = "", safe_reason: str = "") -> Score:
+        finding = Finding("route", chosen, problem, cause=cause)
         return Score(
             ROUTING,
             0.0,
-            reason=f"The target {quote(chosen)} does not exist (there are {valid}).",
-            safe_reason=f"The chosen target does not exist (there are {valid}).",
+            "fail",
+            reason or cause,
+            0,
+            [finding],
+            safe_reason=safe_reason or cause,
             details=details,
         )
-    if _hands_back_idle(step, run, chosen):
-        return Score(ROUTING, 0.0, reason=f"Handed back to {target} with no progress.", details=details)
+
+    if not exists:
+        valid = f"does not exist (there are {', '.join(step.routes or ())})."
+        cause = "The chosen target does not exist."
+        return failure(
+            "does not exist", cause, f"The target {quote(chosen)} {valid}", f"The chosen target {valid}"
+        )
+    if _hands_back_idle(step, chosen, context):
+        return failure("was handed back to with no progress", f"Handed back to {target} with no progress.")
     if expected is None:
         return Score(ROUTING, reason="No expected route was given.", details=details)
     if expected in (chosen, *(step.target or "").split(",")):
-        return Score(
-            ROUTING,
-            1.0,
-            reason=f"Routed to {expected}, as expected.",
-            details=[("target", expected), *details[1:]],
-        )
-    return Score(ROUTING, 0.0, reason=f"Routed to {target}, not to {expected}.", details=details)
+        reason = f"Routed to {expected}, as expected."
+        return Score(ROUTING, 1.0, reason=reason, details=[("target", expected), *details[1:]])
+    return failure("is not the expected route", f"Routed to {target}, not to {expected}.")
 
 
-def _hands_back_idle(step: Step, run: Run, target: str) -> bool:
+def _hands_back_idle(step: BaseStep, target: str, context: Context) -> bool:
     if step.kind != "agent" or target == step.name:
         return False
-    worked = any(
-        child.is_answer or (child.kind == "tool" and child.name not in CONTROL_TOOLS)
-        for child in step.children
+    model_calls = [child for child in context.children if isinstance(child, ModelCall)]
+    worked = any(call.is_answer for call in model_calls) or any(
+        child.kind == "tool" and child.name not in CONTROL_TOOLS for child in context.children
     )
-    said = sum(len(child.text) for child in step.children) > 200
+    said = sum(len(call.text) for call in model_calls) > 200
     return not (worked or said) and any(
         call.name == TRANSFER_TOOL and call.agent == target and call.args.get("agent_name") == step.name
-        for call in run.steps
+        for call in context.calls
         if call.started < step.started
     )

@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from spanscore.jsonlike import parse_if_json
-from spanscore.run import TRANSFER_TOOL, Step
+from spanscore.jsonlike import Json, parse_if_json
+from spanscore.record.steps import TRANSFER_TOOL, ToolCall
 from spanscore.scorers.text import key_words, wordset
 
 # ADK's own plumbing: these calls change nothing outside the run and return no facts.
@@ -43,6 +43,7 @@ _EMPTY_TEXT = re.compile(
     r"\W*(?:no|0|zero)\b[^\n]{0,60}\b(?:found|results?|match\w*)\b[^\n]{0,80}$|\W*$", re.I
 )
 _WRAPPER_KEYS = ("result", "output", "response")
+_WRAPPED = (b'"', *(f'{{"{key}":'.encode() for key in _WRAPPER_KEYS))
 
 
 @lru_cache(maxsize=1024)
@@ -68,12 +69,19 @@ def unwrap(result: Any) -> Any:
     return result
 
 
-def has_failed(step: Step) -> bool:
+def payload_of(result: Json) -> Json:
+    """`unwrap`, without parsing a result that cannot be wrapped."""
+    may_be_wrapped = result.text.startswith(_WRAPPED) or b'"content":[{' in result.text
+    return Json.of(unwrap(result.value)) if may_be_wrapped else result
+
+
+def has_failed(step: ToolCall) -> bool:
     """Whether the call raised an error or returned one."""
-    if step.error is not None or _is_error(step.result):
+    result = step.result.value
+    if step.error is not None or _is_error(result):
         return True
-    payload = unwrap(step.result)
-    return payload is not step.result and _is_error(payload)
+    payload = unwrap(result)
+    return payload is not result and _is_error(payload)
 
 
 def _is_error(result: Any) -> bool:

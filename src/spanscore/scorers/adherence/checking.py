@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from spanscore.score import ADHERENCE, Finding, Score, quote
 from spanscore.scorers.adherence.compiler import Compiled
-from spanscore.scorers.adherence.rule import Conduct, Outcome, Rule, TextRule, ToolRule
+from spanscore.scorers.adherence.rule import Outcome, Rule, TextRule, ToolRule, ToolUse
 
 
 def unchecked(directives: Sequence[Compiled]) -> list[str]:
@@ -18,14 +18,14 @@ def score_adherence(
     *,
     text: str | None = None,
     is_answer: bool = True,
-    conduct: Conduct | None = None,
+    use: ToolUse | None = None,
 ) -> Score:
-    """Check the rules on text when there is `text`, and those on tool use when there is `conduct`."""
+    """Check the rules on text when there is `text`, and those on tool use when there is `use`."""
 
     def outcome_of(rule: Rule) -> Outcome:
         if isinstance(rule, TextRule) and text is not None and (is_answer or rule.any_text):
             return rule.check(text)
-        return rule.check(conduct) if isinstance(rule, ToolRule) and conduct is not None else None
+        return rule.check(use) if isinstance(rule, ToolRule) and use is not None else None
 
     checked, broken = 0, []
     for directive in directives:
@@ -50,7 +50,10 @@ def score_adherence(
         reason=f"Breaks the rule {quote(rule.summary, 90)}: {problem[:120]}{more} ({coverage}).",
         safe_reason=f"Breaks a rule on {rule.topic}{more} ({coverage}).",
         findings=[
-            Finding("rule", rule.summary, problem, evidence=each.text) for each, rule, problem in broken
+            Finding(
+                "rule", rule.summary, problem, evidence=each.text, cause=f"Breaks a rule on {rule.topic}."
+            )
+            for each, rule, problem in broken
         ],
         details=details,
     )

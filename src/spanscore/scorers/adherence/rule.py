@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from spanscore.run import Step
+from spanscore.record.steps import ToolCall
 
 # True when followed, a few words on what went wrong when not, and None when the rule did not come into play.
 Outcome = Literal[True] | str | None
 
 
 @dataclass(frozen=True, slots=True)
-class Conduct:
+class ToolUse:
     """What one agent did on one pass, for the rules on tool use."""
 
-    calls: Sequence[Step]
+    calls: Sequence[ToolCall]
     called_before: Collection[str] = ()
     answer: str | None = None
     user_message: str = ""
@@ -37,7 +37,7 @@ class TextRule:
 class ToolRule:
     topic: str
     summary: str
-    check: Callable[[Conduct], Outcome]
+    check: Callable[[ToolUse], Outcome]
 
 
 Rule = TextRule | ToolRule

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from spanscore.run import TRANSFER_TOOL
+from spanscore.record.steps import TRANSFER_TOOL
 from spanscore.scorers.adherence.bounds import AMOUNT, Bound, bound_of
 from spanscore.scorers.adherence.directives import Directive
-from spanscore.scorers.adherence.rule import Conduct, Outcome, ToolRule
+from spanscore.scorers.adherence.rule import Outcome, ToolRule, ToolUse
 from spanscore.scorers.groundedness.claims import find_claims
 from spanscore.scorers.text import key_words, stems, words
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, has_failed, is_write
@@ -71,7 +71,7 @@ def compile_tool_use(directive: Directive, tools: Collection[str]) -> Iterator[T
         yield ToolRule(
             "tool use",
             "call no tool",
-            lambda conduct: all(call.name in CONTROL_TOOLS for call in conduct.calls) or "it called one",
+            lambda use: all(call.name in CONTROL_TOOLS for call in use.calls) or "it called one",
         )
     elif (
         _CONFIRMS.search(bare)
@@ -180,9 +180,9 @@ def _must_or_never(
                 yield _must_call(mention.tool, every_turn=_EVERY_TURN.search(bare) is not None)
 
 
-def _has_concluded(conduct: Conduct) -> bool:
+def _has_concluded(use: ToolUse) -> bool:
     """An agent that asks, greets, declines or hands over has not yet had to do its work."""
-    answer = conduct.answer
+    answer = use.answer
     return bool(
         answer
         and find_claims(answer)
@@ -191,14 +191,14 @@ def _has_concluded(conduct: Conduct) -> bool:
 
 
 def _must_call(*tools: str, every_turn: bool) -> ToolRule:
-    def check(conduct: Conduct) -> Outcome:
-        if any(call.name in tools for call in conduct.calls):
+    def check(use: ToolUse) -> Outcome:
+        if any(call.name in tools for call in use.calls):
             return True
-        was_called = any(tool in conduct.called_before for tool in tools)
-        if not _has_concluded(conduct) or (was_called and not every_turn):
+        was_called = any(tool in use.called_before for tool in tools)
+        if not _has_concluded(use) or (was_called and not every_turn):
             return None
         # After a failed call, stopping is the right thing to do.
-        return None if conduct.calls and has_failed(conduct.calls[-1]) else "it answered without the call"
+        return None if use.calls and has_failed(use.calls[-1]) else "it answered without the call"
 
     return ToolRule("tool use", f"call {' or '.join(tools)}", check)
 
@@ -207,7 +207,7 @@ def _never_call(tool: str) -> ToolRule:
     return ToolRule(
         "tool use",
         f"never call {tool}",
-        lambda conduct: all(call.name != tool for call in conduct.calls) or "it did",
+        lambda use: all(call.name != tool for call in use.calls) or "it did",
     )
 
 
@@ -219,11 +219,9 @@ def _how_often(tool: str | None, bound: Bound, bare: str) -> Iterator[ToolRule]:
     ):
         return
 
-    def check(conduct: Conduct) -> Outcome:
-        count = sum(call.name == tool if tool else call.name not in CONTROL_TOOLS for call in conduct.calls)
-        if count < bound.low and (
-            not _has_concluded(conduct) or "only" in bare or tool in conduct.called_before
-        ):
+    def check(use: ToolUse) -> Outcome:
+        count = sum(call.name == tool if tool else call.name not in CONTROL_TOOLS for call in use.calls)
+        if count < bound.low and (not _has_concluded(use) or "only" in bare or tool in use.called_before):
             return None
         return bound.low <= count <= bound.high or f"it made {count} calls"
 
@@ -252,13 +250,11 @@ def _order(directive: Directive, mentions: list[_Mention]) -> Iterator[ToolRule]
 
 
 def _in_order(first: str, second: str) -> ToolRule:
-    def check(conduct: Conduct) -> Outcome:
-        names = [call.name for call in conduct.calls]
+    def check(use: ToolUse) -> Outcome:
+        names = [call.name for call in use.calls]
         if second not in names:
             return None
-        return (
-            first in conduct.called_before or first in names[: names.index(second)] or f"{second} came first"
-        )
+        return first in use.called_before or first in names[: names.index(second)] or f"{second} came first"
 
     return ToolRule("tool order", f"call {first} before {second}", check)
 
@@ -285,12 +281,12 @@ def _transfer(directive: Directive, match: re.Match[str]) -> Iterator[ToolRule]:
     ):
         return
 
-    def check(conduct: Conduct) -> Outcome:
-        targets = [str(call.args.get("agent_name")) for call in conduct.calls if call.name == TRANSFER_TOOL]
+    def check(use: ToolUse) -> Outcome:
+        targets = [str(call.args.get("agent_name")) for call in use.calls if call.name == TRANSFER_TOOL]
         went = any(each.lower() in (target.lower(), f"{target.lower()}_agent") for each in targets)
         if banned:
             return not went or "it did"
-        return went or ("it did not" if targets or _has_concluded(conduct) else None)
+        return went or ("it did not" if targets or _has_concluded(use) else None)
 
     yield ToolRule("transfers", f"{'never ' * banned}transfer to {target}", check)
 
@@ -306,18 +302,14 @@ def _confirm_first(directive: Directive, named: list[str], tools: Collection[str
     is_general = re.search(r"\b(?:any|every|all|actions?|changes?|acting)\b", directive.bare)
     guarded = named or (writes if is_general and (not by_verb or "action" in directive.bare) else by_verb)
 
-    def check(conduct: Conduct) -> Outcome:
-        if not any(call.name in guarded and not has_failed(call) for call in conduct.calls):
+    def check(use: ToolUse) -> Outcome:
+        if not any(call.name in guarded and not has_failed(call) for call in use.calls):
             return None
-        if _YES.search(conduct.user_message):
+        if _YES.search(use.user_message):
             return True
-        if not conduct.previous_answer:
+        if not use.previous_answer:
             return "it acted without asking"
-        return (
-            "the user had declined"
-            if _NO.match(conduct.user_message) and len(conduct.user_message) < 40
-            else None
-        )
+        return "the user had declined" if _NO.match(use.user_message) and len(use.user_message) < 40 else None
 
     if guarded:
         yield ToolRule(

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
-from spanscore.run import Step
 from spanscore.score import GROUNDEDNESS, PASS_MARK, Finding, Score, quote, unscored
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.arguments import PAST_THE_LIMIT
-from spanscore.scorers.groundedness.evidence import Evidence, View
-from spanscore.scorers.groundedness.source import Source
-from spanscore.scorers.groundedness.tracing import Trace, trace_text
+from spanscore.scorers.groundedness.tracing import Trace
 from spanscore.scorers.groundedness.wording import Wording, compare_wording, likelihood
-from spanscore.scorers.review import Review
-from spanscore.scorers.tool_calls import unwrap
+from spanscore.scorers.review import ClaimsReview
 
 # Below this share of known words, a text with no traced value is not called grounded.
 _ENOUGH_OVERLAP = 0.5
@@ -23,34 +18,14 @@ _CLEAR_PASS = 0.8
 _REVIEWED_SOURCES = 50
 
 
-def view_of(context: Iterable[Any], question: str = "") -> View:
-    evidence = Evidence()
-    if question:
-        evidence.add(Source("user", question))
-    for piece in context:
-        evidence.add(Source("tool", unwrap(piece)))
-    return View(evidence)
-
-
-def review_text(output: str, context: list[Any], question: str = "") -> Review:
-    """Score a text that is meant to rest on `context` alone."""
-    if not context and not question:
-        return Review(
-            unscored(GROUNDEDNESS, "There is no evidence to check the text against."), is_doubtful=False
-        )
-    view = view_of(context, question)
-    trace = trace_text(output, view, [Step("tool", "context", result=piece) for piece in context])
-    return replace(for_review(score_trace(trace, view, by_wording=True), trace, view, question), by_hand=True)
-
-
-def for_review(local: Score, trace: Trace, view: View, question: str) -> Review:
-    return Review(
-        local,
+def for_review(local: Score, trace: Trace, view: View, question: str) -> ClaimsReview:
+    return ClaimsReview(
+        local=local,
         is_doubtful=local.score is None or PASS_MARK <= local.score < _CLEAR_PASS,
         user_message=question,
         claims=trace.claims,
         evidence=view.latest(_REVIEWED_SOURCES, "tool", "user", "state", "instruction"),
-        has_all_evidence=not view.evidence.incomplete,
+        has_all_evidence=not view.is_incomplete,
     )
 
 
@@ -61,7 +36,7 @@ def score_trace(trace: Trace, view: View, *, by_wording: bool) -> Score:
     return decide(
         trace,
         compare_wording(trace, view, by_wording=by_wording),
-        view.evidence.incomplete,
+        view.is_incomplete,
         by_wording=by_wording,
     )
 
@@ -102,10 +77,11 @@ def _failure(findings: list[Finding], chance: float) -> Score:
     first, others = findings[0], len(findings) - 1
     more = f" ({others} more {'finding' if others == 1 else 'findings'})" if others else ""
     what = {"outcome": "The text", "flag": "A claim", "status": "A claim", "id": "An id", "email": "An email"}
+    cause = f"{what.get(first.kind, f'A {first.kind}')} {first.problem}"
     return Score(
         GROUNDEDNESS,
         round(0.499 * chance, 4),
         reason=f"{quote(first.value)} {first.problem}{more}.",
-        safe_reason=f"{what.get(first.kind, f'A {first.kind}')} {first.problem}{more}.",
-        findings=findings,
+        safe_reason=f"{cause}{more}.",
+        findings=[replace(first, cause=f"{cause}."), *findings[1:]],
     )

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from spanscore.jsonlike import CUT, Path, leaves, parse_if_json, path_text
-from spanscore.run import Step
+from spanscore.record.steps import ToolCall
 from spanscore.score import GROUNDEDNESS, Finding, Score, quote, unscored
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.values import EMAIL, Value, find_values, looks_like_id
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness import time_support
 from spanscore.scorers.groundedness import value_support as known
 from spanscore.scorers.groundedness.arithmetic import follows_from_evidence
 from spanscore.scorers.groundedness.attribution import OF_ANOTHER_RECORD, amount_instead
-from spanscore.scorers.groundedness.evidence import View
 from spanscore.scorers.groundedness.name_support import name_is_known
 from spanscore.scorers.groundedness.nearest import nearest_evidence
-from spanscore.scorers.groundedness.numbers import Number
 from spanscore.scorers.groundedness.places import code_is_known
 from spanscore.scorers.groundedness.tracing import MAX_FINDINGS, NOT_IN_EVIDENCE
-from spanscore.scorers.groundedness.values import EMAIL, Value, find_values, looks_like_id
 from spanscore.scorers.language import main_script
 from spanscore.scorers.text import key_words, words, wordset
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, is_write
@@ -65,8 +66,10 @@ class ArgumentTrace:
     authored: list[str] = field(default_factory=list)
 
 
-def trace_arguments(step: Step, view: View, exempt: Iterable[str] = ()) -> ArgumentTrace:
-    """`exempt` holds patterns for `tool` or `tool.argument`."""
+def trace_arguments(
+    step: ToolCall, view: View, exempt: Iterable[str] = (), only: Callable[[Any], bool] | None = None
+) -> ArgumentTrace:
+    """`exempt` holds patterns for `tool` or `tool.argument`. `only` picks the values to trace."""
     trace = ArgumentTrace()
     if step.name in CONTROL_TOOLS:
         return trace
@@ -75,7 +78,7 @@ def trace_arguments(step: Step, view: View, exempt: Iterable[str] = ()) -> Argum
         if count == _MAX_ARGUMENTS or (isinstance(value, str) and CUT in value):
             trace.undecided += 1
             break
-        if value is None or isinstance(value, bool) or not str(value).strip():
+        if value is None or isinstance(value, bool) or not str(value).strip() or (only and not only(value)):
             continue
         if _is_exempt(step.name, path, exempt):
             trace.authored.append(str(value))
@@ -90,30 +93,31 @@ def _is_exempt(tool: str, path: Path, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
-def score_arguments(trace: ArgumentTrace, step: Step, view: View) -> Score:
+def score_arguments(trace: ArgumentTrace, step: ToolCall, view: View) -> Score:
     if not trace.findings:
         if trace.supported:
             return Score(GROUNDEDNESS, 1.0, reason="Every checkable argument is in the evidence.")
         return unscored(GROUNDEDNESS, "The call has no argument that can be checked.")
-    if view.evidence.incomplete:
+    if view.is_incomplete:
         return unscored(GROUNDEDNESS, PAST_THE_LIMIT)
     first, others = trace.findings[0], len(trace.findings) - 1
     more = f", nor {'is 1 other' if others == 1 else f'are {others} others'}" if others else ""
     # The model may make up an argument's key too, so only a declared one is named without capture.
     key = re.split(r"[.\[]", first.path or "")[0]
     argument = f"Argument {key}" if key in _parameters(step).get("properties", {}) else "An argument"
+    kind = f"{'an' if first.kind[0] in 'aei' else 'a'} {first.kind}"
+    cause = f"{argument} holds {kind} that {first.problem}"
     return Score(
         GROUNDEDNESS,
         round(0.49 * trace.supported / (trace.supported + len(trace.findings)), 4),
         reason=f"Argument {first.path} is {quote(first.value)}, which {first.problem}{more}.",
-        safe_reason=f"{argument} holds {'an' if first.kind[0] in 'aei' else 'a'} {first.kind} that "
-        f"{first.problem}{more}.",
-        findings=trace.findings[:MAX_FINDINGS],
+        safe_reason=f"{cause}{more}.",
+        findings=[replace(first, cause=f"{cause}."), *trace.findings[1:MAX_FINDINGS]],
     )
 
 
-def _parameters(step: Step) -> dict[str, Any]:
-    declared = step.issued_by.tools.get(step.name, {}) if step.issued_by else {}
+def _parameters(step: ToolCall) -> dict[str, Any]:
+    declared = step.declared_tools.value.get(step.name, {})
     parameters = declared.get("parameters")
     return parameters if isinstance(parameters, dict) else {}
 
@@ -140,7 +144,7 @@ def _schemas_at(schema: dict[str, Any], path: Path) -> list[dict[str, Any]]:
 
 
 class _Argument:
-    def __init__(self, step: Step, path: Path, value: Any, view: View, trace: ArgumentTrace) -> None:
+    def __init__(self, step: ToolCall, path: Path, value: Any, view: View, trace: ArgumentTrace) -> None:
         self._step, self._path, self._value, self._view, self._trace = step, path, value, view, trace
         self._text = str(value).strip()
         self._key = key_words(next(part for part in reversed(path) if isinstance(part, str))) or ("",)
@@ -271,14 +275,14 @@ class _Argument:
         looks_named = all(word[:1].isupper() for word in text.split() if len(word) > 3) and not text.islower()
         if not parts or len(text) > 120 or (len(text.split()) > 8):
             self._trace.unchecked.append(text)
-        elif any(view.with_phrase(words(text))) or name_is_known(parts[0], view):
+        elif view.has(queries.phrase(words(text))) or name_is_known(parts[0], view):
             self._trace.supported += 1
         elif len(text) <= 4 and text.isupper():
             self._note("name", code_is_known(text, view) or None)
         elif not (is_named or (looks_named and self._writes and len(parts[0]) > 1)) or self._is_search():
             self._trace.unchecked.append(text)
         else:
-            scripts = {main_script(source.text) for source in view.latest(3, "user", "tool")}
+            scripts = {main_script(source.excerpt) for source in view.latest(3, "user", "tool")}
             own = main_script(text)
             self._note(
                 "name",

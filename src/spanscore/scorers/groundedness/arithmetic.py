@@ -10,10 +10,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, pairwise, product
 
-from spanscore.jsonlike import leaves
-from spanscore.scorers.groundedness.evidence import View
-from spanscore.scorers.groundedness.numbers import UNITS, Number
-from spanscore.scorers.groundedness.values import Value
+from spanscore.scorers.evidence.hits import unit_in
+from spanscore.scorers.evidence.numbers import FRAGMENT, UNITS, Number
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.values import Value, find_values
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.value_support import number_is_known
 
 CALCULATION_CUE = re.compile(
     r"\b(?:total\w*|sum|together|combined|altogether|overall|in all|differ\w+|more|less|fewer|cheaper|extra"
@@ -27,6 +29,8 @@ CALCULATION_CUE = re.compile(
 _PRICE_KEY = re.compile("price|cost|amount|fare|fee|total|rate|charge|balance", re.I)
 _SMALL_POOL = 14
 _MAX_NEARBY = 16
+_MAX_SPEAKERS = 8
+_MAX_FIGURES = 40
 _ASIDE = re.compile(r"\([^()]*\)|\*\*")
 _OPERATOR = re.compile(r"[-+−×*/÷=%()]|\bx\b")
 
@@ -43,8 +47,48 @@ def follows_from_nearby(target: Number, nearby: Sequence[float]) -> bool:
 def follows_from_evidence(target: Number, nearby: Sequence[float], view: View) -> bool:
     """From the conversation's figures, a column of a recent result, or a small result as a whole."""
     nearby = list(nearby[-_MAX_NEARBY:])
-    said = [*nearby, *view.evidence.figures]
-    recent = list(dict.fromkeys(reversed(view.evidence.figures)))[:8]
+    said = [each for each in _figures(view) if abs(each.value) != abs(target.value)]
+    counts = {each.value for each in said if each.value in range(2, 10)}
+    recent = said[:8]
+
+    def follows(figures: list[Number]) -> bool:
+        return _follows(target, nearby, [abs(each.value) for each in figures], counts, view)
+
+    # Whether a figure was itself sound is asked only if the target could rest on it.
+    if not follows(recent):
+        return False
+    sound = [each for each in recent if number_is_known(each, view)]
+    return len(sound) == len(recent) or follows(sound)
+
+
+def _figures(view: View) -> list[Number]:
+    """The distinct numbers that the user and the models said lately, the newest first."""
+    if _figures not in view.cache:
+        found: dict[float, Number] = {}
+        for source in view.latest(_MAX_SPEAKERS, "user", "model"):
+            if len(found) < _MAX_FIGURES and source.entry.tool is None:
+                for number in reversed(_said_in(source)):
+                    found.setdefault(abs(number.value), number)
+        view.cache[_figures] = list(found.values())[:_MAX_FIGURES]
+    figures: list[Number] = view.cache[_figures]
+    return figures
+
+
+def _said_in(source: Source) -> list[Number]:
+    if source.origin == "user":
+        return [number for number in source.numbers if number.value < 1e5] if len(source.raw) < 2000 else []
+    values = find_values(source.excerpt[-2000:])
+    return [each.readings[0] for each in values if each.kind == "number" and not is_long_digits(each)]
+
+
+def is_long_digits(value: Value) -> bool:
+    """Five or more bare digits are more often an id than an amount."""
+    return value.text.isdecimal() and len(value.text) >= 5
+
+
+def _follows(
+    target: Number, nearby: list[float], recent: list[float], counts: set[float], view: View
+) -> bool:
     if _any_close(target, _pair_results(target, [*recent, *nearby[-6:]])):
         return True
     is_money = target.unit is not None and target.unit.dimension == "money"
@@ -52,20 +96,39 @@ def follows_from_evidence(target: Number, nearby: Sequence[float], view: View) -
     columns = columns or list(_columns(view))
     totals = [sum(column) for column in columns if len(column) > 1]
     means = [sum(column) / len(column) for column in columns if len(column) > 1]
-    counts = {count for count in said if count in range(2, 10)} | {2}
+    counts = counts | {count for count in nearby if count in range(2, 10)} | {2}
     multiples = [amount * count for amount in [*totals, *recent, *nearby] for count in counts]
     if _any_close(target, [*totals, *means, *multiples]):
         return True
     if any(_any_close(target, _sums_and_gaps(column)) for column in columns if len(column) <= 6):
         return True
-    known = {value for source in view.latest(3, "tool", "user", "state") for value in source.quantities}
-    if len(known) <= _SMALL_POOL:
-        pool = sorted(known)
+    if (pool := _small_pool(view)) is not None:
+        pool = [value for value in pool if value != abs(target.value)]
         triples = map(sum, combinations(pool[-8:], 3))
         return _any_close(target, chain(_pair_results(target, pool), triples, _stated_shares(pool, view)))
     return _is_exact_gap(
         target, [*nearby[-4:], *totals], sorted({value for column in columns for value in column})
     )
+
+
+def _small_pool(view: View) -> list[float] | None:
+    """The numbers of recent evidence that one might calculate with, unless there are many."""
+    pool: set[float] = set()
+    for source in view.latest(3, "tool", "user", "state"):
+        for value in _quantities(source):
+            pool.add(abs(value))
+            if len(pool) > _SMALL_POOL:
+                return None
+    return sorted(pool)
+
+
+def _quantities(source: Source) -> Iterator[float]:
+    """Its numbers, less cents and the parts of dates and ids."""
+    for path, column in source.columns.items():
+        key = next((part for part in reversed(path) if isinstance(part, str)), "")
+        yield from () if unit_in(key) in (FRAGMENT, UNITS["cent"]) else column
+    for line in source.excerpt.split("\n"):
+        yield from (value.readings[0].value for value in find_values(line) if value.kind == "number")
 
 
 def is_column_total(target: Number, view: View) -> bool:
@@ -122,7 +185,7 @@ def _stated_shares(pool: Sequence[float], view: View) -> Iterator[float]:
     """Each amount with a percentage that the evidence states, or the user's "half", taken off or added."""
     sources = view.latest(3, "tool", "user", "state")
     rates = {each.value for source in sources for each in source.numbers if each.unit == UNITS["%"]}
-    rates |= {50 for source in sources if source.origin == "user" and "half" in source.words}
+    rates |= {50 for source in sources if source.origin == "user" and source.has_word("half")}
     for base, rate in product(pool, rates):
         yield from _with_percent(base, rate)
 
@@ -163,10 +226,6 @@ def _is_exact_gap(target: Number, anchors: Sequence[float], known: Sequence[floa
 def _columns(view: View, under: re.Pattern[str] | None = None) -> Iterator[list[float]]:
     """The values under one key in one list, for each recent result."""
     for source in view.latest(6, "tool"):
-        columns: dict[tuple[str | int, ...], list[float]] = {}
-        for path, value in leaves(source.value):
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                rows = [at for at, part in enumerate(path) if isinstance(part, int)]
-                at = rows[-1] if rows else max(len(path) - 2, 0)
-                columns.setdefault((*path[:at], *path[at + 1 :]), []).append(value)
-        yield from (column for path, column in columns.items() if under is None or under.search(str(path)))
+        yield from (
+            column for path, column in source.columns.items() if under is None or under.search(str(path))
+        )

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from spanscore.jsonlike import leaves
 from spanscore.score import Finding
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.records import Record
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.values import Value, looks_like_id
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.contradictions import records_named
-from spanscore.scorers.groundedness.evidence import View
-from spanscore.scorers.groundedness.numbers import Number
-from spanscore.scorers.groundedness.records import Record
-from spanscore.scorers.groundedness.value_support import with_number
-from spanscore.scorers.groundedness.values import Value, looks_like_id
 from spanscore.scorers.text import key_words, spaced
 
 OF_ANOTHER_RECORD = "belongs to another record"
@@ -29,10 +30,14 @@ _MAX_RIVALS = 500
 _MAX_LINES = 12
 
 
+def _with_number(number: Number, view: View) -> list[Source]:
+    return list(islice(view.find(queries.number(abs(number.value), number.precision / 2)), 12))
+
+
 def misattributed(value: Value, claim: Claim, text: str, view: View) -> Finding | None:
     """A finding when the words around `value` describe another record than any that holds it."""
     number = value.readings[0]
-    sources = list(dict.fromkeys(islice(with_number(number, view), 12)))
+    sources = _with_number(number, view)
     holders = [
         (record, key)
         for source in sources
@@ -48,7 +53,11 @@ def misattributed(value: Value, claim: Claim, text: str, view: View) -> Finding 
         return None
     searched = list(dict.fromkeys([*sources, *view.latest(8, "tool")]))
     rivals = {
-        key: [entry for source in searched for entry in source.amounts_by_key.get(key, ())][:_MAX_RIVALS]
+        key: list(
+            islice(
+                (entry for source in searched for entry in source.amounts_by_key.get(key, ())), _MAX_RIVALS
+            )
+        )
         for _, key in holders
     }
     for scope in map(spaced, _scopes(value, claim, text)):
@@ -63,9 +72,9 @@ def misattributed(value: Value, claim: Claim, text: str, view: View) -> Finding 
     return None
 
 
-def amount_instead(number: Number, args: dict[str, Any], view: View) -> str | None:
+def amount_instead(number: Number, args: Mapping[str, Any], view: View) -> str | None:
     """What the evidence says, when a call names one record and gives it an amount that only its peer has."""
-    sources = set(islice(with_number(number, view), 12))
+    sources = _with_number(number, view)
     ids = [value for value in args.values() if isinstance(value, str) and len(value) <= 60]
     named = {record for each in ids[:8] if looks_like_id(each) for record in records_named(each, view)}
     if len(named) != 1 or len(sources) != 1:

@@ -8,10 +8,11 @@ from itertools import islice
 
 from spanscore.jsonlike import dumps
 from spanscore.score import Finding
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.records import Record
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.evidence import View
 from spanscore.scorers.groundedness.negation import NEGATIONS
-from spanscore.scorers.groundedness.records import Record
 from spanscore.scorers.text import key_words, spaced, stems, tokens, words, wordset
 
 _FLAG_FILLER = wordset(
@@ -68,11 +69,9 @@ _STATUS_CLAIM = re.compile(
 def records_named(mention: str, view: View) -> list[Record]:
     """The records that a name or id points at, from the newest results that have one."""
     phrase = spaced(mention)
-    holders = {
-        *islice(view.with_phrase(phrase.split()), 8),
-        *(view.latest(2, "tool") if mention.isdecimal() else ()),
-    }
-    sources = sorted((each for each in holders if each.origin != "schema"), key=lambda each: -each.position)
+    query = queries.phrase(phrase.split())
+    holders = list(islice(view.mentions(query), 8)) or list(islice(view.find(query), 2))
+    sources = [each for each in holders if each.is_data and each.origin not in ("schema", "model")]
     return [record for source in sources[:4] for record in source.records_named(phrase)]
 
 

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from spanscore.scorers.groundedness.dates import MONTHS, WEEKDAYS
-from spanscore.scorers.groundedness.numbers import NUMBER_WORDS, UNITS
+from spanscore.scorers.evidence.dates import MONTHS, WEEKDAYS
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS
 from spanscore.scorers.language import FUNCTION_WORDS, SCRIPT_OF
 from spanscore.scorers.text import stems, wordset
 

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import re
-from itertools import islice
 
-from spanscore.scorers.groundedness.evidence import View
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.lexicon import CATEGORY_WORDS, STOP_WORDS, is_generic
 from spanscore.scorers.groundedness.places import is_coded_place
-from spanscore.scorers.groundedness.source import Source
-from spanscore.scorers.text import stems
 
-_MAX_SOURCES = 12
 _MAX_NAME_WORDS = 10
 _UMLAUT_SPELLING = re.compile("(?<=[aou])e")
 
 
 def name_is_known(name: list[str], view: View) -> bool:
-    if any(view.with_phrase(name)):
+    if view.has(queries.phrase(name)):
         return True
-    name = [
-        word if view.has_word(word) or not view.has_word(bare := _UMLAUT_SPELLING.sub("", word)) else bare
-        for word in name
-    ]
+    name = [_as_the_evidence_spells(word, view) for word in name]
     if len(name) > _MAX_NAME_WORDS:
-        return any(view.with_words(name))
+        return view.has(queries.all_words(name))
     core = [word for word in name if word not in CATEGORY_WORDS and word not in STOP_WORDS] or name
     return (
-        any(_holds(source, core) for source in islice(view.with_words(core), _MAX_SOURCES))
+        view.has(queries.all_words(core, lambda source: _holds(source, core)))
         or _is_inflected(core, view)
         or _is_respelled(core, view)
         or _is_qualified(core, view)
@@ -36,11 +31,17 @@ def name_is_known(name: list[str], view: View) -> bool:
     )
 
 
+def _as_the_evidence_spells(word: str, view: View) -> str:
+    bare = _UMLAUT_SPELLING.sub("", word)
+    is_bare = bare != word and not view.has(queries.phrase([word])) and view.has(queries.phrase([bare]))
+    return bare if is_bare else word
+
+
 def _holds(source: Source, name: list[str]) -> bool:
     """The words stand together in one value, or are values of one record, like first and last name."""
     if len(name) == 1 or _stand_together(source.spaced, name):
         return True
-    for record in source.records:
+    for record in source.records_with(name):
         rest = f" {' '.join(name)} "
         for phrase in record.phrases:
             rest = rest.replace(phrase, " ")
@@ -65,12 +66,15 @@ def _stand_together(text: str, name: list[str]) -> bool:
 def _is_inflected(name: list[str], view: View) -> bool:
     """ "Water Bottles" for "Water Bottle", "Italian" for "Italy", or a case ending."""
     *head, last = name
-    if not head and view.has_stem(stems(name)[0]):
+    if not head and view.has(queries.inflection(last)):
         return True
     if head:
-        sources = islice(view.with_words(head), _MAX_SOURCES)
-        phrase = f" {' '.join(head)} {last[: max(len(last) - 2, 4)]}"
-        if any(re.search(re.escape(phrase) + r"\w{0,3} ", source.spaced) for source in sources):
+        start = f" {' '.join(head)} {last[: max(len(last) - 2, 4)]}"
+        inflected = queries.phrase(name)._replace(
+            words=(start,),
+            confirms=lambda source: bool(re.search(rf"{re.escape(start)}\w{{0,3}} ", source.spaced)),
+        )
+        if view.has(inflected):
             return True
     if not all(len(word) >= 4 for word in name) or (head and "".join(name).isascii()):
         return False
@@ -78,8 +82,11 @@ def _is_inflected(name: list[str], view: View) -> bool:
         word[: max(len(word) - (1 if word.isascii() and not word.endswith(("an", "ese", "ish")) else 3), 4)]
         for word in name
     ]
-    pattern = re.compile(" " + "".join(rf"{re.escape(root)}\w{{0,3}} " for root in roots))
-    return any(pattern.search(source.spaced) for source in view.latest(4, "tool", "user"))
+    pattern = " " + "".join(rf"{re.escape(root)}\w{{0,3}} " for root in roots)
+    query = queries.phrase(name)._replace(
+        words=(f" {roots[0]}",), confirms=lambda source: bool(re.search(pattern, source.spaced))
+    )
+    return view.has(query, view.latest(4, "tool", "user"))
 
 
 def _is_respelled(name: list[str], view: View) -> bool:
@@ -87,10 +94,16 @@ def _is_respelled(name: list[str], view: View) -> bool:
     joined = _UMLAUT_SPELLING.sub("", "".join(name))
     if len(joined) < 5:
         return False
-    pattern = re.compile(
-        " " + " ?".join(re.escape(c) + ("e?" if c in "aou" else "") for c in joined[:60]) + " "
-    )
-    return any(pattern.search(source.spaced) for source in view.latest(4, "tool", "user", "instruction"))
+    pattern = " " + " ?".join(re.escape(c) + ("e?" if c in "aou" else "") for c in joined[:60]) + " "
+    consonants = re.sub("[aeou]", "", joined).encode()
+
+    def confirms(source: Source) -> bool:
+        return (
+            consonants in source.words.translate(None, b" aeou")
+            and re.search(pattern, source.spaced) is not None
+        )
+
+    return view.has(queries.matching(" ".join(name), confirms), view.latest(4, "tool", "user", "instruction"))
 
 
 def _is_qualified(name: list[str], view: View) -> bool:

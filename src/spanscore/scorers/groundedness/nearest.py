@@ -5,8 +5,8 @@ from __future__ import annotations
 from rapidfuzz import fuzz, process, utils
 
 from spanscore.jsonlike import leaves, path_text
-from spanscore.scorers.groundedness.evidence import View
-from spanscore.scorers.groundedness.numbers import find_numbers
+from spanscore.scorers.evidence.numbers import find_numbers
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.text import sentences
 
 _MAX_PIECES = 1500
@@ -14,7 +14,7 @@ _MAX_CHARS = 200
 
 
 def nearest_evidence(value: str, view: View, *, is_number: bool = False) -> str | None:
-    if not view.evidence.explains:
+    if not view.explains:
         return None
     pieces = _pieces(view)
     if is_number and (own := next(find_numbers(value), None)):

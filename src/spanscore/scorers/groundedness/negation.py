@@ -11,12 +11,12 @@ NEGATIONS = wordset(
     "no not t nothing none nobody never without non neither nor lacks lack lacking cannot "
     "nicht kein keine pas sin"
 )
-_DENYING = NEGATIONS | wordset("fail fails failed unable")
+DENYING = NEGATIONS | wordset("fail fails failed unable")
 _REACH = 4
 
 
 def denials(said: list[str]) -> Iterator[set[str]]:
     """For each negation, the stems of the content words just after it."""
     for at, word in enumerate(said):
-        if word in _DENYING:
+        if word in DENYING:
             yield set(stems(each for each in said[at + 1 : at + 1 + _REACH] if each not in STOP_WORDS))

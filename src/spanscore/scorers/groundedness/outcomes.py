@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from spanscore.jsonlike import dumps
-from spanscore.run import Step
+from spanscore.record.steps import ToolCall
 from spanscore.score import Finding
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.contradictions import CLAUSE_BREAK
@@ -38,7 +37,7 @@ _ANY_ACTION = frozenset(
 _SAME_ACTION = {"book": "reserv", "reserv": "book", "sent": "send", "paid": "pay", "schedul": "creat"}
 
 
-def false_outcomes(claim: Claim, calls: Sequence[Step]) -> Iterator[Finding]:
+def false_outcomes(claim: Claim, calls: Sequence[ToolCall]) -> Iterator[Finding]:
     """`calls` are the tool calls of this run that the claim came after."""
     calls = [call for call in calls if call.name not in CONTROL_TOOLS]
     if not calls:
@@ -48,7 +47,7 @@ def false_outcomes(claim: Claim, calls: Sequence[Step]) -> Iterator[Finding]:
             yield _finding(claim, success, "claims success after the tool returned an error", call)
     elif (
         (found := _FOUND.search(claim.text))
-        and all(has_failed(call) or is_empty(call.result) for call in calls)
+        and all(has_failed(call) or is_empty(call.result.value) for call in calls)
         and re.search(r"[A-Z\d]", claim.text[found.end() :])
         and _is_asserted(claim.text, found)
     ):
@@ -60,7 +59,7 @@ def _is_asserted(text: str, match: re.Match[str]) -> bool:
     return not _CONDITION.search(before + match[0]) and NEGATIONS.isdisjoint(words(before))
 
 
-def _unmended_failure(verb: str | None, text: str, calls: Sequence[Step]) -> Step | None:
+def _unmended_failure(verb: str | None, text: str, calls: Sequence[ToolCall]) -> ToolCall | None:
     """The failed call that the claim is about, unless a call like it succeeded."""
     succeeded = [call for call in calls if not has_failed(call)]
     failed = [
@@ -83,8 +82,8 @@ def _unmended_failure(verb: str | None, text: str, calls: Sequence[Step]) -> Ste
     return None
 
 
-def _finding(claim: Claim, match: re.Match[str], problem: str, call: Step) -> Finding:
-    evidence = f"{call.name}: {call.error or dumps(call.result)}"[:200]
+def _finding(claim: Claim, match: re.Match[str], problem: str, call: ToolCall) -> Finding:
+    evidence = f"{call.name}: {call.error or call.result.text[:800].decode(errors='ignore')}"[:200]
     return Finding(
         "outcome",
         match[0].strip(),

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from itertools import islice
 
+from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
-from spanscore.scorers.groundedness.source import Source
 from spanscore.scorers.text import key_words, sentences, stems, words
 
 _MAX_PASSAGES = 4000
@@ -20,7 +20,7 @@ _PROSE_FROM_CHARS = 120
 def passages_of(source: Source) -> Iterator[str]:
     """Prose by the sentence, and JSON as "Linden Kitchen: price is 24.5, vegan is no."."""
     if not source.records:
-        yield from _sentences(source.text)
+        yield from _sentences("\n".join(dict.fromkeys(source.strings())))
     for record in source.records:
         if record.is_part:
             continue

@@ -8,20 +8,21 @@ from importlib.resources import files
 
 import airportsdata
 
-from spanscore.scorers.groundedness.evidence import View
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.lexicon import is_generic
 from spanscore.scorers.text import spaced
 
-_CODE = re.compile(r"\b[A-Z]{2,3}\b")
+_CODE = re.compile(rb"[A-Z](?<![^\Wn][A-Z])[A-Z]{1,2}\b")  # An "n" before it may be an escaped line break.
+_CODES_WITHIN = 50_000
 _REGION_COUNTRIES = ("US", "CA", "AU")
 
 
 def is_coded_place(name: list[str], view: View) -> bool:
     """Whether the evidence has a code for this place."""
     phrase = f" {' '.join(name)} "
-    codes = {
-        code for source in view.latest(8, "tool", "user", "state") for code in _CODE.findall(source.text)
-    }
+    sources = view.latest(8, "tool", "user", "state")
+    codes = {code.decode() for source in sources for code in _CODE.findall(source.raw, 0, _CODES_WITHIN)}
     for code in sorted(codes):
         if len(code) == 2:
             if phrase in _countries().get(code, "") or (
@@ -38,10 +39,10 @@ def is_coded_place(name: list[str], view: View) -> bool:
 
 def code_is_known(code: str, view: View) -> bool:
     """Whether the evidence names what a short code stands for."""
-    if view.has_word(code.lower()):
+    if view.has(queries.phrase([code.lower()])):
         return True
     if len(code) == 3 and (place := _airports().get(code.upper())):
-        return any(any(view.with_phrase(part.split())) for part in place.split("|")[:2])
+        return any(view.has(queries.phrase(part.split())) for part in place.split("|")[:2])
     initials = re.compile(" " + r"\w+ (?:of |and )?".join(map(re.escape, code.lower())) + r"\w")
     return any(initials.search(source.spaced) for source in view.latest(4, "user", "tool"))
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from spanscore.scorers.evidence.dates import WEEKDAYS
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number
+from spanscore.scorers.evidence.values import Value
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.dates import WEEKDAYS
-from spanscore.scorers.groundedness.evidence import View
-from spanscore.scorers.groundedness.numbers import NUMBER_WORDS, Number
 from spanscore.scorers.groundedness.time_support import weekday_is_known
 from spanscore.scorers.groundedness.value_support import Support, number_is_known
-from spanscore.scorers.groundedness.values import Value
 from spanscore.scorers.text import stems, tokens, words, wordset
 
 _COUNTS = wordset(

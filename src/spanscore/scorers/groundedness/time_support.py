@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from datetime import date
+from collections.abc import Iterator
+from datetime import date, datetime
 from itertools import combinations
 
-from spanscore.scorers.groundedness.dates import WEEKDAYS, Day, as_date, relative_dates, stated_today
-from spanscore.scorers.groundedness.evidence import View
-from spanscore.scorers.groundedness.numbers import Number
-from spanscore.scorers.groundedness.source import Source
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.dates import WEEKDAYS, Day, as_date, relative_dates, stated_today
+from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.source import Query, Source
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.value_support import Support
 from spanscore.scorers.text import wordset
 
@@ -24,19 +26,21 @@ _SPOKEN_TIME = re.compile(
 
 
 def day_is_known(readings: set[Day], view: View) -> Support:
-    def keys(source: Source) -> set[tuple[int, int]]:
-        return {(day.month, day.day) for day in source.days}
-
-    for day in sorted(readings, key=str):
-        for source in view.holders("days", keys, (day.month, day.day)):
-            if day.year is None or day in source.days or day._replace(year=None) in source.days:
-                return True
+    if any(view.has(queries.day(day)) for day in sorted(readings, key=str)):
+        return True
+    for moment in _epochs(view):
+        if any(queries.is_same_day(day, Day(moment.year, moment.month, moment.day)) for day in readings):
+            return True
     return _follows_from_relative_date(readings, view)
+
+
+def _epochs(view: View) -> Iterator[datetime]:
+    return (moment for source in view.latest(8, "tool", "state") for moment in source.epochs)
 
 
 def _follows_from_relative_date(readings: set[Day], view: View) -> Support:
     asked = view.latest(6, "user")
-    spoken = relative_dates("\n".join(source.text[:4000] for source in [*asked, *view.latest(1, "tool")]))
+    spoken = relative_dates("\n".join(source.excerpt[:4000] for source in [*asked, *view.latest(1, "tool")]))
     today = _today(view)
     named = [as_date(day, today.year if today else 2000) for source in asked for day in source.days]
     for anchor in filter(None, [today, *named]):
@@ -51,7 +55,7 @@ def _follows_from_relative_date(readings: set[Day], view: View) -> Support:
         for end in ("st", "nd", "rd", "th")
     ):
         return None
-    lately = relative_dates("\n".join(source.text[:4000] for source in asked[:3]))
+    lately = relative_dates("\n".join(source.excerpt[:4000] for source in asked[:3]))
     # "The day after" may count from a day in a result.
     listed = [as_date(day, None) for source in view.latest(3, "tool") for day in source.days]
     for anchor in filter(None, listed if lately.offsets and len(listed) <= _FEW_DAYS else ()):
@@ -60,19 +64,25 @@ def _follows_from_relative_date(readings: set[Day], view: View) -> Support:
     return None if lately.vague or (lately and today is None) else False
 
 
+def _around_today(source: Source) -> str:
+    return source.value[:20_000] if isinstance(source.value, str) else source.excerpt
+
+
 def _today(view: View) -> date | None:
     for source in view.latest(2, "instruction", "state", "user", "tool"):
         pairs = source.value.items() if isinstance(source.value, dict) else ()
         labelled = " ".join(
             f"{key.replace('_', ' ')} {value}" for key, value in pairs if isinstance(value, str)
         )
-        if today := stated_today(labelled[:2000] or source.text[:20_000]):
+        if today := stated_today(labelled[:2000] or _around_today(source)):
             return today
     return None
 
 
 def time_is_known(readings: set[int], view: View) -> Support:
-    if any(any(view.holders("times", lambda source: source.times, minutes)) for minutes in sorted(readings)):
+    if any(view.has(queries.time(minutes)) for minutes in sorted(readings)):
+        return True
+    if any(moment.hour * 60 + moment.minute in readings for moment in _epochs(view)):
         return True
     asked = view.latest(4, "user")
     said = {number.value for source in asked for number in source.numbers}
@@ -85,14 +95,10 @@ def time_is_known(readings: set[int], view: View) -> Support:
         for number in source.numbers
         if number.unit and number.unit.dimension == "time"
     }
-    if any(
-        (minutes - length) % 1440 in source.times
-        for minutes in readings
-        for length in lengths
-        for source in recent
-    ):
+    starts = {(minutes - length) % 1440 for minutes in readings for length in lengths}
+    if any(view.has(queries.time(start), recent) for start in sorted(starts)):
         return True
-    return None if any(_SPOKEN_TIME.search(source.text) for source in asked[:1]) else False
+    return None if any(_SPOKEN_TIME.search(source.excerpt) for source in asked[:1]) else False
 
 
 def is_in_another_zone(readings: set[int], view: View) -> bool:
@@ -104,15 +110,15 @@ def is_in_another_zone(readings: set[int], view: View) -> bool:
 def weekday_is_known(weekday: int, view: View) -> Support:
     """False only where the evidence speaks of one other day, and of no span of days."""
     names = [name for name, number in WEEKDAYS.items() if number == weekday]
-    if any(map(view.has_word, [*names, names[0][:3], names[0] + "s"])):
+    if view.has(Query(names[0], tuple(f" {name} " for name in (*names, names[0][:3], names[0] + "s")))):
         return True
     sources = view.latest(4, "tool", "user", "state")
     days = [as_date(day, None) for source in sources for day in source.days]
     shown = {day.weekday() for day in days if day}
-    shown |= {WEEKDAYS[word] for source in sources for word in source.words & WEEKDAYS.keys()}
+    shown |= {number for name, number in WEEKDAYS.items() for source in sources if source.has_word(name)}
     if weekday in shown:
         return True
-    is_vague = None in days or any(source.words & _MANY_DAYS for source in sources)
+    is_vague = None in days or any(source.has_word(*_MANY_DAYS) for source in sources)
     return False if len(shown) == 1 and not is_vague else None
 
 

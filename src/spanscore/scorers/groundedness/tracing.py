@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
-from spanscore.run import Step
+from spanscore.record.steps import ToolCall
 from spanscore.score import Finding
+from spanscore.scorers.evidence.numbers import UNITS
+from spanscore.scorers.evidence.records import Record
+from spanscore.scorers.evidence.values import Value, find_values
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness import time_support
 from spanscore.scorers.groundedness import value_support as known
 from spanscore.scorers.groundedness.arithmetic import (
@@ -18,19 +22,16 @@ from spanscore.scorers.groundedness.arithmetic import (
     follows_from_nearby,
     in_wrong_sums,
     is_column_total,
+    is_long_digits,
 )
 from spanscore.scorers.groundedness.attribution import misattributed, under_another_key
 from spanscore.scorers.groundedness.claims import Claim, find_claims
 from spanscore.scorers.groundedness.contradictions import contradictions, records_named
-from spanscore.scorers.groundedness.evidence import View
 from spanscore.scorers.groundedness.name_support import name_is_known
 from spanscore.scorers.groundedness.names import Name, find_names
 from spanscore.scorers.groundedness.nearest import nearest_evidence
-from spanscore.scorers.groundedness.numbers import UNITS
 from spanscore.scorers.groundedness.outcomes import false_outcomes
-from spanscore.scorers.groundedness.records import Record
 from spanscore.scorers.groundedness.spelled import spelled_values
-from spanscore.scorers.groundedness.values import Value, find_values
 from spanscore.scorers.language import latin_language, main_script
 from spanscore.scorers.text import fold
 
@@ -48,6 +49,7 @@ _SCALE = re.compile(r"(?:out of|/|von) ?$")
 _SPELLED_SIGN = re.compile(r"\b(?:minus|negative|below|by)\b", re.I)
 _ZONE = re.compile(r"\.? ?\(?(?:[A-Z]{1,3}[SD]?T\b|UTC|(?:\w+ )?\w+ time\b)")
 _MAX_ATTRIBUTED = 100
+_WORKING_CLAIMS = 8
 
 Item = TypeVar("Item")
 
@@ -60,19 +62,27 @@ class Trace:
     undecided: int = 0
     doubtful_names: int = 0
     is_whole: bool = True  # False when the text has too many values to check them all.
-    figures: list[float] = field(default_factory=list)
-    worked_out: list[float] = field(default_factory=list)
+    worked_out: list[Value] = field(default_factory=list)
 
 
-def trace_text(text: str, view: View, calls: Sequence[Step] = ()) -> Trace:
-    return _Tracer(text, view).run(calls)
+def trace_text(text: str, view: View, calls: Sequence[ToolCall] = ()) -> Trace:
+    return _Tracer(text, find_claims(text), view).run(calls)
+
+
+def trace_value(text: str, holds: Callable[[str], bool], view: View, *, is_number: bool) -> Trace:
+    """Trace only the claim that holds one value, and for a number those nearby, which may be its working."""
+    claims = find_claims(text)
+    holding = [at for at, claim in enumerate(claims) if holds(claim.text)][:1]
+    reach = _WORKING_CLAIMS if is_number else 0
+    near = [claim for at in holding for claim in claims[max(at - reach, 0) : at + reach + 1]]
+    return _Tracer(text, near, view).run(())
 
 
 class _Tracer:
-    def __init__(self, text: str, view: View) -> None:
+    def __init__(self, text: str, claims: list[Claim], view: View) -> None:
         self._text = text
         self._view = view
-        self._trace = Trace(find_claims(text))
+        self._trace = Trace(claims)
         self._language = latin_language(text)
         self._unplaced: list[tuple[Value, Claim, Finding | None]] = []
         self._sound: list[tuple[int, float]] = []
@@ -83,7 +93,7 @@ class _Tracer:
         self._room = MAX_VALUES
         self._has_cue: dict[int, bool] = {}
 
-    def run(self, calls: Sequence[Step]) -> Trace:
+    def run(self, calls: Sequence[ToolCall]) -> Trace:
         trace = self._trace
         for claim in trace.claims:
             self._check(claim)
@@ -91,7 +101,6 @@ class _Tracer:
             if not trace.is_whole:
                 break
         self._work_out_numbers()
-        trace.figures = [figure for _, figure in sorted(self._sound)]
         trace.findings = sorted(trace.findings, key=lambda finding: finding.start or 0)[:MAX_FINDINGS]
         return trace
 
@@ -116,11 +125,7 @@ class _Tracer:
                 mentions.append(Value("name", self._text[name.start : name.end], name.start, name.end))
         for value in self._while_room(value for value in values if value.kind != "number"):
             self._note(value, self._support(value))
-        mentions += [
-            value
-            for value in values
-            if value.kind == "id" or (value.text.isdecimal() and len(value.text) >= 5)
-        ]
+        mentions += [value for value in values if value.kind == "id" or is_long_digits(value)]
         named = [
             (mention, records)
             for mention in mentions[:12]
@@ -177,7 +182,7 @@ class _Tracer:
             start = f" {fold(name)[:4]}"
             if any(start in source.spaced for source in self._view.latest(3, "tool")):
                 return True
-        scripts = {main_script(source.text) for source in self._view.latest(3, "tool")} - {None}
+        scripts = {main_script(source.excerpt) for source in self._view.latest(3, "tool")} - {None}
         own = main_script(name)
         return bool(scripts) and own not in scripts and not {own, *scripts} <= {"CJK", "KANA"}
 
@@ -262,7 +267,7 @@ class _Tracer:
             )
         if follows:
             self._accept(value)
-            self._trace.worked_out.append(abs(number.value))
+            self._trace.worked_out.append(value)
         return follows
 
     def _calculates(self, claim: Claim) -> bool:
@@ -300,11 +305,11 @@ class _Tracer:
         sources = self._view.latest(2, "tool")
         if len(sources) != 1 or not isinstance(sources[0].value, dict):
             return []
-        return sources[0].records[:1]
+        return sources[0].first_record()
 
     def _accept(self, value: Value) -> None:
         self._trace.supported += 1
-        if not (value.text.isdecimal() and len(value.text) >= 5):
+        if not is_long_digits(value):
             self._sound.append((value.start, abs(value.readings[0].value)))
 
     def _note(self, value: Value, support: known.Support) -> None:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from math import exp, log1p
 from typing import NamedTuple
 
+from spanscore.scorers.evidence.queries import has_phrase, has_stem, places_of
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.contradictions import fields_at_odds
-from spanscore.scorers.groundedness.evidence import View
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
-from spanscore.scorers.groundedness.negation import denials
-from spanscore.scorers.groundedness.source import Source
+from spanscore.scorers.groundedness.negation import DENYING, denials
 from spanscore.scorers.groundedness.tracing import Trace
 from spanscore.scorers.language import latin_language, main_script
 from spanscore.scorers.text import stems, words
 
 _MAX_CLAIMS = 100
 _MAX_WORDS = 200
+_RECENT_SOURCES = 12
+_MAX_DENIALS = 200
 _FIRST_PERSON = frozenset({"i", "me", "my"})
 
 
@@ -36,27 +39,36 @@ class Wording(NamedTuple):
 
 def compare_wording(trace: Trace, view: View, *, by_wording: bool) -> Wording:
     recent = view.latest(4, "tool", "user")
+    lately = b"".join(source.words for source in recent)
+    known = b"".join(
+        each.words for each in (*view.latest(_RECENT_SOURCES, "tool", "user", "state"), *view.prompt())
+    )
     claims = trace.claims[:_MAX_CLAIMS]
     counts: Counter[str] = Counter()
     novel: set[str] = set()
     novelty, longest_run = [], 0
-    is_data = any(isinstance(source.value, dict | list) for source in recent)
+    is_data = any(source.is_data for source in recent)
+    denied = set() if is_data else _denied_in(lately)
+    is_known = cache(partial(has_stem, known))
     for claim in claims:
         said = words(claim.text)[:_MAX_WORDS]
         content = stems(word for word in said if word not in STOP_WORDS and not word[0].isdigit())
-        is_new = [not view.has_stem(stem) for stem in content]
+        is_new = [not is_known(stem) for stem in content]
         novel.update(stem for stem, new in zip(content, is_new, strict=True) if new)
         novelty.append(sum(is_new) / (len(content) + 1))
         longest_run = max([longest_run, *(len(list(run)) for new, run in groupby(is_new) if new)])
         counts.update(content=len(content), unknown=sum(is_new))
-        counts.update(_phrasing(said, recent, view))
+        counts.update(_phrasing(said, lately, known))
         if not is_data:
-            counts.update(personal=not _FIRST_PERSON.isdisjoint(said), denials=_denies_anew(said, recent))
+            counts.update(
+                personal=not _FIRST_PERSON.isdisjoint(said),
+                denials=any(map(denied.isdisjoint, denials(said))),
+            )
     text = "\n".join(claim.text for claim in claims)
     kinds = Counter(finding.kind for finding in trace.findings)
     contradicted = kinds["flag"] + kinds["status"]
     null_fields, undenied_fields = fields_at_odds(
-        text, [record for source in recent for record in source.records[:1]]
+        text, [record for source in recent for record in source.first_record()]
     )
     features = {
         "novel_share": counts["unknown"] / (counts["content"] + 1),
@@ -89,32 +101,28 @@ def compare_wording(trace: Trace, view: View, *, by_wording: bool) -> Wording:
     )
 
 
-def _phrasing(said: list[str], recent: list[Source], view: View) -> dict[str, int]:
+def _phrasing(said: list[str], lately: bytes, known: bytes) -> dict[str, int]:
     """A stray number is one that the evidence never has beside either of its neighbours."""
-    is_new = [
-        not any(
-            one in source.words and other in source.words and f" {one} {other} " in source.spaced
-            for source in recent
-        )
-        for one, other in pairwise(said)
-    ]
+    is_new = [not has_phrase(lately, f"{one} {other}") for one, other in pairwise(said)]
     return {
         "pairs": len(is_new),
         "new_pairs": sum(is_new),
         "stray_numbers": sum(
             word[0].isdigit() and all(is_new[max(at - 1, 0) : at + 1]) for at, word in enumerate(said)
         ),
-        "small_words": sum(word in STOP_WORDS and not view.has_word(word) for word in said),
+        "small_words": sum(word in STOP_WORDS and not has_phrase(known, word) for word in said),
     }
 
 
-def _denies_anew(said: list[str], recent: list[Source]) -> bool:
-    """Whether a claim negates something that the evidence does not."""
-    return any(all(denied.isdisjoint(source.denied) for source in recent) for denied in denials(said))
+def _denied_in(spaced_words: bytes) -> set[str]:
+    """The stems of what the evidence negates."""
+    starts = (at for word in DENYING for at in islice(places_of(spaced_words, f" {word} "), _MAX_DENIALS))
+    windows = (spaced_words[at : at + 80].decode(errors="ignore").split() for at in starts)
+    return set().union(*(next(denials(window), set()) for window in windows))
 
 
 def _comparable(text: str, recent: list[Source]) -> bool:
-    evidence = " ".join(source.text[:1000] for source in recent if source.origin == "tool")
+    evidence = " ".join(source.excerpt[:1000] for source in recent if source.origin == "tool")
     same_language = latin_language(text) in (None, latin_language(evidence) or "english")
     return same_language and main_script(evidence) in (None, main_script(text))
 

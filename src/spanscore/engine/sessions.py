@@ -1,0 +1,167 @@
+"""What is remembered of each session, within a bound on memory."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Protocol
+
+from spanscore.config import Settings
+from spanscore.record.builder import RecordedRun
+from spanscore.record.steps import BaseStep, ModelCall, RunStart
+from spanscore.scorers.base import EarlierTurns
+from spanscore.scorers.evidence.store import EvidenceStore, Turn
+from spanscore.scorers.loops import MAX_ANSWERS, answer_key
+
+_SESSION_BYTES = 6000  # An empty session's objects.
+_STEP_BYTES = 1500  # A step's objects, apart from its content.
+_MAX_TOOL_NAMES = 200
+_MAX_ANSWER_CHARS = 2000
+
+
+class History(Protocol):
+    """A session's turns before one run, from wherever the application keeps them."""
+
+    @property
+    def marker(self) -> Hashable:
+        """Identifies that run in later histories."""
+
+    def since(self, marker: Hashable) -> Sequence[RecordedRun] | None:
+        """The turns after the run with this marker, or None if it is not among them."""
+
+    def whole(self) -> Sequence[RecordedRun]: ...
+
+
+class RunMemory:
+    """One run's part of a session. It is filled in when the session has read the run's start."""
+
+    evidence: Turn
+    earlier: EarlierTurns
+    number: int
+    is_read = False
+
+    def has_read(self, step: BaseStep) -> bool:
+        return self.is_read and step.started in self.evidence.marks
+
+
+class Session:
+    """Takes in evidence, apart from scoring. Events are only queued, and are read when someone needs them.
+
+    `begin` and `add` are for the source's thread. Everything else needs `lock`.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.lock = threading.RLock()
+        self.is_busy = False  # A run has begun and not yet finished.
+        self._settings = settings
+        self._inbox: deque[tuple[Callable[[], None], int]] = deque()
+        self._queued_bytes = self._read_bytes = 0
+        self._marker: Hashable = None
+        self.is_broken = False  # Reading an event failed, so evidence is missing.
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.store = EvidenceStore(self._settings)
+        self._earlier = EarlierTurns()
+        self._turns = 0
+
+    @property
+    def size(self) -> int:
+        """The bytes of memory in use."""
+        names = 80 * len(self._earlier.tools_called) + 100 * len(self._earlier.answers)
+        unread = self._queued_bytes - self._read_bytes
+        return _SESSION_BYTES + self.store.size + unread + names + len(self._earlier.last_answer)
+
+    def begin(self, run: RunStart, history: History | None = None) -> RunMemory:
+        memory, self.is_busy = RunMemory(), True
+        if history is not None:
+            self._queue(partial(self._recall, history), 0)
+        self._queue(partial(self._begin, memory, run), run.size)
+        return memory
+
+    def add(self, memory: RunMemory, step: BaseStep) -> None:
+        self._queue(partial(self._take, memory, step), step.size)
+        self.is_busy = step.parent is not None
+
+    def _queue(self, work: Callable[[], None], size: int) -> None:
+        self._queued_bytes += size + _STEP_BYTES
+        self._inbox.append((work, size + _STEP_BYTES))
+
+    def catch_up(self, until: Callable[[], bool] = lambda: False) -> None:
+        while self._inbox and not until():
+            work, size = self._inbox.popleft()
+            self._read_bytes += size
+            try:
+                work()
+            except Exception:
+                self.is_broken = True
+                raise
+
+    def _recall(self, history: History) -> None:
+        """Take in the turns that ran elsewhere. None is scored."""
+        turns = None if self._marker is None else history.since(self._marker)
+        if turns is None:
+            self._start_over()
+            turns = history.whole()
+        self._marker = history.marker
+        for run in turns:
+            memory = RunMemory()
+            self._begin(memory, run.start)
+            for step in run.steps:
+                self._take(memory, step)
+            # What came before the first message is no turn.
+            self._turns -= run.start.turn is None
+
+    def _begin(self, memory: RunMemory, run: RunStart) -> None:
+        memory.evidence, memory.earlier, memory.number = self.store.begin(run), self._earlier, self._turns
+        memory.is_read = True
+        self._turns += 1
+
+    def _take(self, memory: RunMemory, step: BaseStep) -> None:
+        self.store.take(memory.evidence, step)
+        is_answer = isinstance(step, ModelCall) and step.is_answer
+        # What happens inside a tool is not in the history, so another replica could not know it.
+        if (step.kind != "tool" and not is_answer) or any(each.kind == "tool" for each in step.ancestors()):
+            return
+        earlier = self._earlier
+        if isinstance(step, ModelCall):
+            answers = (*earlier.answers[1 - MAX_ANSWERS :], answer_key(step))
+            self._earlier = EarlierTurns(earlier.tools_called, step.text[-_MAX_ANSWER_CHARS:], answers)
+        elif step.name not in earlier.tools_called and len(earlier.tools_called) < _MAX_TOOL_NAMES:
+            self._earlier = earlier._replace(tools_called=earlier.tools_called | {step.name})
+
+
+class Sessions:
+    """The most recently used sessions that fit `session_memory_mb`. One that is dropped is read again."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._limit = int(settings.session_memory_mb * 1_000_000)
+        self._sessions: OrderedDict[Hashable, tuple[Session, int]] = OrderedDict()
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def open(self, key: Hashable) -> Session:
+        """The session for a new run. A run that overlaps another gets one of its own."""
+        with self._lock:
+            session, size = self._sessions.pop(key, (None, 0))
+            if session is None or session.is_busy or session.is_broken:
+                session, self.size, size = Session(self._settings), self.size - size, 0
+            session.is_busy = True
+            self._sessions[key] = session, size
+        return session
+
+    def account(self, key: Hashable, session: Session, *, keep: bool = True) -> None:
+        """Count a session's present size or drop it, and then drop the oldest until all fit."""
+        size = session.size if keep else 0
+        with self._lock:
+            known, counted = self._sessions.get(key, (None, 0))
+            if known is session:
+                self._sessions[key] = session, size
+                self.size += size - counted
+                if not keep:
+                    del self._sessions[key]
+            while self.size > self._limit:
+                self.size -= self._sessions.popitem(last=False)[1][1]

@@ -1,0 +1,94 @@
+"""The groundedness scorer: a call's arguments and a model's text, against what came before."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from spanscore.config import Settings
+from spanscore.jsonlike import NO_ITEMS, Json, freeze
+from spanscore.record.steps import BaseStep, ModelCall, RunStart, ToolCall, in_sibling_branches
+from spanscore.score import GROUNDEDNESS, Score, unscored
+from spanscore.scorers.base import Context, Scorer
+from spanscore.scorers.evidence.store import EvidenceStore, Mark, Turn
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.answer import for_review, score_trace
+from spanscore.scorers.groundedness.arguments import score_arguments, trace_arguments
+from spanscore.scorers.groundedness.provenance import attest
+from spanscore.scorers.groundedness.tracing import trace_text
+from spanscore.scorers.review import Review
+
+UNSEEN_SOURCE = "A value comes from an earlier answer whose evidence is not in the session's history."
+_MAX_CALLS = 100
+
+
+class Groundedness(Scorer):
+    name = GROUNDEDNESS
+    kinds = ("llm", "tool")
+
+    def score(self, step: BaseStep, context: Context) -> Score | Review | None:
+        view = view_for(step, context.mark, context.turn, context.settings, explains=context.explains)
+        if isinstance(step, ToolCall):
+            return score_call(step, view, context.settings)
+        assert isinstance(step, ModelCall)
+        if context.settings.for_agent(step.agent).creative:
+            return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
+        if step.queries and step.sources == NO_ITEMS:
+            return unscored(GROUNDEDNESS, "The model searched, and the response does not say what it found.")
+        calls = [
+            call
+            for call in context.calls[-_MAX_CALLS:]
+            if call.finished < step.started and not in_sibling_branches(call, step)
+        ]
+        calls.sort(key=lambda call: call.started)
+        trace = trace_text(step.text, view, calls)
+        score = _unless_hearsay(
+            score_trace(trace, view, by_wording=False),
+            view,
+            lambda trusting: bool(trace_text(step.text, trusting, calls).findings),
+        )
+        if score.reason == UNSEEN_SOURCE or not context.has_model:
+            return score
+        return for_review(score, trace, view, context.run.user_message)
+
+    def evaluate(self, output: str, context: Any, input: str = "") -> Score | Review:
+        """A text that is meant to rest on `context` alone: text, JSON-like data, or a list of texts."""
+        is_list = isinstance(context, list | tuple) and all(isinstance(each, str) for each in context)
+        pieces = [freeze(piece) for piece in (context if is_list and context else [context]) if piece != ""]
+        if not pieces and not input:
+            return unscored(GROUNDEDNESS, "There is no evidence to check the text against.")
+        store = EvidenceStore(_NO_SETTINGS)
+        turn = store.begin(RunStart(user_message=input))
+        calls = [ToolCall(name="context", result=Json.of(piece)) for piece in pieces]
+        for call in calls:
+            store.take(turn, call)
+        step = ModelCall(name="model", started=1)
+        view = view_for(step, store.mark(turn, step), turn, _NO_SETTINGS)
+        trace = trace_text(output, view, calls)
+        return replace(
+            for_review(score_trace(trace, view, by_wording=True), trace, view, input), by_hand=True
+        )
+
+
+_NO_SETTINGS = Settings()
+
+
+def view_for(step: BaseStep, mark: Mark, turn: Turn, settings: Settings, *, explains: bool = True) -> View:
+    return View(mark, turn, step, partial(attest, settings.exempt), explains=explains)
+
+
+def score_call(call: ToolCall, view: View, settings: Settings) -> Score:
+    return _unless_hearsay(
+        score_arguments(trace_arguments(call, view, settings.exempt), call, view),
+        view,
+        lambda trusting: bool(trace_arguments(call, trusting, settings.exempt).findings),
+    )
+
+
+def _unless_hearsay(score: Score, view: View, fails_in: Callable[[View], bool]) -> Score:
+    """A failure that unseen evidence could explain is no failure, and no pass either."""
+    if score.label == "fail" and view.has_hearsay and not fails_in(view.trusting_hearsay()):
+        return unscored(GROUNDEDNESS, UNSEEN_SOURCE)
+    return score

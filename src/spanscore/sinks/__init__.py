@@ -1,0 +1,1 @@
+"""Where results go: spans, the recording, metrics, log events and drift alarms."""

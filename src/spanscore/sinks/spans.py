@@ -1,0 +1,61 @@
+"""Results on ADK's own spans, with the recording when capture is on."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from spanscore.engine.scoring import Scoring
+from spanscore.otel.attributes import Attributes, step_attributes
+from spanscore.otel.telemetry import Telemetry
+from spanscore.record.result import SHED_REASONS, Result
+from spanscore.record.steps import TYPES, BaseStep, Container, Kind, SpanRef
+from spanscore.sinks.recording import Recorder
+
+
+class SpanSink:
+    def __init__(self, telemetry: Telemetry, scoring: Scoring) -> None:
+        self._telemetry = telemetry
+        self._hold = telemetry.hold
+        self._scoring = scoring
+        self.reset()
+
+    def reset(self) -> None:
+        privacy = self._telemetry.privacy
+        self._recorder = Recorder(privacy) if privacy.capture else None
+
+    def expect(self, span: SpanRef, kind: Kind, *, is_root: bool, is_sampled: bool) -> None:
+        """Keep this span back when it ends, until its step has a result."""
+        self._hold.expect(int(span.span_id, 16), partial(self._without_result, kind, is_root, is_sampled))
+
+    def cancel(self, span: SpanRef) -> None:
+        self._hold.resolve(int(span.span_id, 16), {})
+
+    def mark_due(self, span: SpanRef) -> None:
+        self._hold.mark_due(int(span.span_id, 16))
+
+    def emit(self, result: Result) -> None:
+        if not result.is_first:
+            return
+        span_id = int(result.step.span.span_id, 16) if result.step.span else 0
+        is_waiting, attributes = self._hold.is_waiting(span_id), Attributes()
+        try:
+            attributes |= step_attributes(
+                result.scores, result.facts, result.verdict, self._telemetry.privacy
+            )
+            if self._recorder and result.run.is_sampled:
+                attributes |= self._recorder.record(result, has_span=is_waiting)
+        finally:
+            self._hold.resolve(span_id, attributes, _guard_error(result.step))
+
+    def _without_result(self, kind: Kind, is_root: bool, is_sampled: bool, cause: str) -> Attributes:
+        if not is_sampled:
+            return {}
+        self._telemetry.metrics.count_shed(cause)
+        scores = self._scoring.unscored(TYPES[kind](kind=kind, name=""), SHED_REASONS[cause])
+        return step_attributes(scores, {}, "unscored" if is_root else None, self._telemetry.privacy)
+
+
+def _guard_error(step: BaseStep) -> str | None:
+    if step.guard_action != "blocked":
+        return None
+    return step.halt if isinstance(step, Container) else f"Refused by the guard's {step.guard_rule} rule."

@@ -1,0 +1,1 @@
+"""Where steps come from: a running ADK agent, spans, and files."""

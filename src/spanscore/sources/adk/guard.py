@@ -1,0 +1,138 @@
+"""The guard at work: refusing calls and ending runs."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from google.adk.agents import InvocationContext
+from google.adk.events import Event
+from google.genai import types
+
+from spanscore import faults
+from spanscore.engine.engine import Engine
+from spanscore.record.steps import BaseStep, ToolCall
+from spanscore.scorers.facts import visits
+from spanscore.scorers.guard import Guard, Objection, needs_grounding, object_to_arguments, object_to_repeat
+from spanscore.scorers.loops import LoopFinder
+from spanscore.sources.adk.live_run import Frame
+
+GUARD_ACTION = "spanscore.guard.action"
+_MAX_BLOCK_S = 0.008
+
+
+class Halt(BaseException):
+    """Unwinds an agent's own loop when the guard ends the run. The tap around that agent catches it."""
+
+
+class _Repeats:
+    """The calls of one run so far. They are read only when there is a call to decide."""
+
+    def __init__(self) -> None:
+        self._loops = LoopFinder()
+        self._read = 0
+        self._lock = threading.Lock()
+
+    def objection(self, guard: Guard, finished: Sequence[BaseStep], call: ToolCall) -> Objection | None:
+        with self._lock:
+            for step in finished[self._read :]:
+                self._read += 1
+                if isinstance(step, ToolCall):
+                    self._loops.take_call(step)
+            return object_to_repeat(guard, self._loops, call)
+
+
+class GuardHook:
+    def __init__(self, guard: Guard, engine: Engine) -> None:
+        self._guard = guard
+        self._engine = engine
+        self._action = "would_block" if guard.shadow else "blocked"
+
+    async def refusal(self, call: Frame) -> dict[str, Any] | None:
+        """The error to give the model instead of executing this call, if any."""
+        objection = None
+        with faults.contained("guard") as block:
+            objection = await self._objection(call)
+        if block.error and self._guard.fail_closed:
+            objection = Objection("fault", f"{call.step.name} was not executed: it could not be checked.")
+        if objection is None:
+            return None
+        self._mark(call, objection.rule)
+        if self._guard.shadow:
+            return None
+        if objection.ends_run:
+            self._end_run(
+                call.container(), objection.rule, "the agent kept repeating a call that was refused"
+            )
+        return {"error": objection.message}
+
+    def check_pass(self, parent: Frame, child_name: str) -> None:
+        """End the run if `child_name` has had all its passes under `parent`."""
+        limit = self._guard.max_iterations
+        if limit is None or len(parent.passes) < limit:
+            return
+        if (
+            visits([each.frozen if each.finished else each.at_start for each in parent.passes])[child_name]
+            < limit
+        ):
+            return
+        if self._guard.shadow:
+            self._mark(parent, "max_iterations")
+        else:
+            self._end_run(
+                parent, "max_iterations", f"{parent.step.name} did not finish within {limit} passes"
+            )
+
+    def _mark(self, frame: Frame, rule: str) -> None:
+        frame.step.fields.update(guard_action=self._action, guard_rule=rule)
+
+    def _end_run(self, culprit: Frame, rule: str, why: str) -> None:
+        live = culprit.live
+        if live.halt is None:
+            live.halt = f"Stopped by the guard's {rule} rule: {why}."
+            for step in (culprit.step, live.builder.root):
+                step.fields.update(guard_action=self._action, guard_rule=rule, halt=live.halt)
+
+    async def _objection(self, frame: Frame) -> Objection | None:
+        live, call = frame.live, frame.step.at_start
+        assert isinstance(call, ToolCall)
+        checks: list[Callable[[], Objection | None]] = []
+        if self._guard.max_repeats is not None and any(step.name == call.name for step in live.finished):
+            live.guard_state = live.guard_state or _Repeats()
+            checks.append(partial(live.guard_state.objection, self._guard, tuple(live.finished), call))
+        if needs_grounding(self._guard, call.name):
+            checks.append(lambda: object_to_arguments(call, self._engine.check(call)))
+        return await _off_the_loop(checks) if checks else None
+
+
+async def _off_the_loop(checks: Sequence[Callable[[], Objection | None]]) -> Objection | None:
+    """The first objection. A quick one is waited for, so that parallel calls keep their order."""
+    done, found = threading.Event(), list[Objection | None]()
+
+    def run() -> None:
+        try:
+            found.append(next(filter(None, (check() for check in checks)), None))
+        finally:
+            done.set()
+
+    job = asyncio.get_running_loop().run_in_executor(None, run)
+    if not (done.wait(_MAX_BLOCK_S) and found):
+        await job
+    return found[0]
+
+
+async def closing_event(context: InvocationContext, author: str, why: str) -> Event:
+    """The last event of a run that the guard ended, stored in the session like any other."""
+    content = types.Content(role="model", parts=[types.Part(text=why)])
+    event = Event(
+        invocation_id=context.invocation_id,
+        author=author,
+        content=content,
+        custom_metadata={GUARD_ACTION: "blocked"},
+    )
+    with faults.contained("guard"):
+        await context.session_service.append_event(context.session, event)
+    return event

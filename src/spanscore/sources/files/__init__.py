@@ -1,0 +1,1 @@
+"""Files: telling their format, and the formats that hold conversations."""

@@ -1,0 +1,127 @@
+"""ADK sessions and event lists. Events do not hold the instruction, so adherence is unscored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from spanscore.jsonlike import Json, dumps
+from spanscore.record.builder import Draft, RecordedRun, RunBuilder
+from spanscore.scorers.tool_calls import unwrap
+from spanscore.sources.fields import field, objects
+from spanscore.sources.genai_content import Message, read_content, read_grounding
+from spanscore.sources.transcript import Transcript
+
+# Calls that ADK makes on its own, to ask the user for something.
+REQUEST_PREFIX = "adk_request_"
+
+
+class Agents:
+    """What is known of a session's agents besides their events. Of a file's, nothing is."""
+
+    def prompt_of(self, author: str, state: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Fields for the author's model calls, or None if the author is code."""
+        return {}
+
+    def prompt_inside(self, author: str, tool: str, state: Mapping[str, Any]) -> dict[str, Any] | None:
+        """If the author's tool is an agent, its name under `agent` and fields for its model call."""
+        return None
+
+
+def read_session(document: dict[str, Any]) -> list[RecordedRun]:
+    events = objects(document.get("events"), "events")
+    # A session holds its last state. Only what no event has set is known to have been there from the start.
+    changed = {key for event in events for key in field(field(event, "actions"), "state_delta") or ()}
+    state = document.get("state")
+    initial = (
+        {key: value for key, value in state.items() if key not in changed} if isinstance(state, dict) else {}
+    )
+    session_id = document.get("id")
+    runs = read_events(
+        events,
+        None if session_id is None else str(session_id),
+        str(field(document, "app_name") or "app"),
+        initial,
+    )
+    return [run.build() for run in runs]
+
+
+def read_events(
+    events: list[dict[str, Any]],
+    session_id: str | None,
+    app: str,
+    state: dict[str, Any],
+    agents: Agents | None = None,
+    *,
+    keep_last: bool = False,
+) -> list[RunBuilder]:
+    transcript, agents = Transcript(session_id, app), agents or Agents()
+    state = dict(state)
+    for event in events:
+        actions = field(event, "actions")
+        if event.get("partial") or field(actions, "compaction"):
+            continue
+        message, delta = read_content(event.get("content")), dict(field(actions, "state_delta") or {})
+        seconds = event.get("timestamp")
+        time_ns = int(seconds * 1e9) if isinstance(seconds, int | float) and 0 < seconds < 1e10 else None
+        if event.get("author") == "user":
+            state |= delta
+            if event.get("content"):
+                responses = [Json.of(result).value for _, _, result in message.results]
+                transcript.user(message.text, state=dict(state), responses=responses, time_ns=time_ns)
+        else:
+            _add_event(transcript, event, message, time_ns, agents, state).add_state(delta)
+            state |= delta
+    return transcript.runs(keep_last=keep_last)
+
+
+def _add_event(
+    transcript: Transcript,
+    event: dict[str, Any],
+    message: Message,
+    time_ns: int | None,
+    agents: Agents,
+    state: Mapping[str, Any],
+) -> Draft:
+    """Add what the event holds, and return the step that its state change belongs to."""
+    author, actions = str(event.get("author") or "agent"), field(event, "actions")
+    node = str(field(field(event, "node_info"), "path") or "").rpartition("/")[2].partition("@")[0]
+    is_node = bool(node) and node != author
+    step = speaker = transcript.speaker(
+        node if is_node else author, event.get("branch"), time_ns, is_node=is_node
+    )
+    if field(actions, "escalate"):
+        speaker["escalated"] = True
+    if (route := field(actions, "transfer_to_agent") or field(actions, "route")) is not None:
+        speaker["route"] = route_text(route)
+    for call_id, name, result in message.results:
+        inside = agents.prompt_inside(author, name or "", state)
+        step = (
+            transcript.result(call_id, name, result, _answer_inside(inside, result) if inside else None)
+            or step
+        )
+    sources, queries = read_grounding(field(event, "grounding_metadata"))
+    calls = [call for call in message.calls if not call.name.startswith(REQUEST_PREFIX)]
+    text = message.text or str(field(field(event, "output_transcription"), "text") or "")
+    prompt = None if is_node else agents.prompt_of(author, state)
+    if prompt is None:
+        outputs = [
+            each for each in (speaker["result"], event.get("output"), text or None) if each is not None
+        ]
+        speaker["result"] = outputs[0] if len(outputs) == 1 else outputs or None
+    elif text or calls or sources or queries or message.code_output:
+        found = sources + message.code_output or None
+        step = transcript.model(
+            speaker, text, calls, sources=found, queries=queries, time_ns=time_ns, **prompt
+        )
+    return step
+
+
+def _answer_inside(prompt: dict[str, Any], result: Any) -> Draft:
+    """An agent that is used as a tool returns its model's text."""
+    answer = unwrap(Json.of(result).value)
+    return Draft("llm", "model", text=answer if isinstance(answer, str) else dumps(answer), **prompt)
+
+
+def route_text(route: Any) -> str:
+    return ",".join(map(str, route)) if isinstance(route, list) else str(route)

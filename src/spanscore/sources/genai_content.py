@@ -1,0 +1,74 @@
+"""Google GenAI's `Content` and its kin, as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from dataclasses import field as default
+from typing import Any
+
+from spanscore.jsonlike import CUT
+from spanscore.sources.fields import as_args, field, objects
+from spanscore.sources.transcript import Call
+
+
+@dataclass
+class Message:
+    role: str
+    text: str = ""
+    calls: list[Call] = default(default_factory=list)
+    # Call id, name, result.
+    results: list[tuple[str | None, str | None, Any]] = default(default_factory=list)
+    code_output: list[str] = default(default_factory=list)
+
+
+def read_content(content: Any) -> Message:
+    """Thoughts are left out. A file from the user is marked as evidence that cannot be read."""
+    message = Message(str(field(content, "role") or "user"))
+    for part in objects(field(content, "parts"), "parts"):
+        if call := field(part, "function_call"):
+            message.calls.append(read_call(call))
+        elif response := field(part, "function_response"):
+            message.results.append(
+                (field(response, "id"), field(response, "name"), field(response, "response"))
+            )
+        elif executed := field(part, "code_execution_result"):
+            message.code_output.append(str(field(executed, "output") or ""))
+        elif part.get("text") and not part.get("thought"):
+            message.text += ("\n" if message.text and message.role == "user" else "") + str(part["text"])
+        elif message.role == "user" and (field(part, "inline_data") or field(part, "file_data")):
+            message.text += f"\n{CUT}"
+    return message
+
+
+def read_call(call: Any) -> Call:
+    call_id = field(call, "id")
+    return Call(
+        None if call_id is None else str(call_id), str(field(call, "name")), as_args(field(call, "args"))
+    )
+
+
+def read_grounding(metadata: Any) -> tuple[list[Any], list[str]]:
+    """The sources and queries of a built-in search. A supported segment counts as a source."""
+    sources: list[Any] = []
+    for chunk in objects(field(metadata, "grounding_chunks"), "grounding_chunks"):
+        for found in filter(None, (field(chunk, kind) for kind in ("web", "retrieved_context", "maps"))):
+            sources += filter(None, (field(found, key) for key in ("title", "uri", "text")))
+    for support in objects(field(metadata, "grounding_supports"), "grounding_supports"):
+        sources += filter(None, [field(field(support, "segment"), "text")])
+    queries = [*(field(metadata, "web_search_queries") or ()), *(field(metadata, "retrieval_queries") or ())]
+    return sources, [str(query) for query in queries]
+
+
+def read_tools(tools: Any) -> dict[str, dict[str, Any]]:
+    declarations = (
+        each
+        for tool in objects(tools, "tools")
+        for each in objects(field(tool, "function_declarations"), "tools")
+    )
+    return {
+        str(each.get("name")): {
+            "description": each.get("description") or "",
+            "parameters": field(each, "parameters_json_schema") or each.get("parameters") or {},
+        }
+        for each in declarations
+    }

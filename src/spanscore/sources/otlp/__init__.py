@@ -1,0 +1,1 @@
+"""Spans in any encoding, and the runs that they hold."""

@@ -1,0 +1,55 @@
+"""Runs from spans that carry spanscore's own recording."""
+
+from __future__ import annotations
+
+from spanscore.record import codec
+from spanscore.record.builder import RecordedRun, RunBuilder
+from spanscore.record.steps import SpanRef
+from spanscore.score import CUSTOM
+from spanscore.sources.otlp.span import Span
+from spanscore.sources.otlp.written_scores import read_scores, score_names, written_verdict
+
+MISSING_TURNS = "Earlier turns of this session are missing from the recording."
+
+
+def session_key(span: Span) -> str | None:
+    """What ties a span's record to the others of its session, or None if it has no record."""
+    if codec.ATTRIBUTE not in span.attributes:
+        return None
+    return codec.session_key(span.attributes[codec.ATTRIBUTE], span.span_id)
+
+
+def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
+    """The sessions in spans that share a key. There are several when a session id was used again."""
+    by_ref = {SpanRef(span.trace_id, span.span_id, span.name): span for span in spans}
+    records = {
+        ref: codec.parse(span.attributes[codec.ATTRIBUTE], span.span_id) for ref, span in by_ref.items()
+    }
+    shared = codec.shared_values(list(records.values()))
+    by_run: dict[str, list[tuple[SpanRef, codec.Record]]] = {}
+    for ref, record in records.items():
+        by_run.setdefault(record["run"]["id"], []).append((ref, record))
+    runs = [codec.Decoder(shared).decode(parts) for parts in by_run.values()]
+    runs.sort(key=lambda run: min(step["time_ns"] or 2**63 for step in run.drafts))
+    sessions: list[list[RecordedRun]] = []
+    next_turn = 0
+    for run in runs:
+        turn = run.fields["turn"] or 0
+        if not turn or not sessions:
+            sessions.append([])
+        if turn > next_turn:
+            run.fields["unscorable"] = MISSING_TURNS
+        elif not run.fields["unscorable"]:
+            next_turn = turn + 1
+        sessions[-1].append(_with_custom_scores(run, by_ref))
+    return sessions
+
+
+def _with_custom_scores(run: RunBuilder, spans: dict[SpanRef, Span]) -> RecordedRun:
+    attributes = {step.started: spans[step["span"]].attributes for step in run.drafts if step["span"]}
+    outermost = attributes.get(run.root.started, {})
+    # Unlike a result of `evaluate()`, a score that counted for the run reached its outermost span.
+    custom = score_names(outermost, only_by=CUSTOM)
+    return run.build(
+        scores=read_scores(run, attributes, custom) if custom else {}, verdict=written_verdict(outermost)
+    )

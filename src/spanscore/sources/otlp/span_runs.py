@@ -1,0 +1,225 @@
+"""Runs from spans that have no spanscore record."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+from spanscore.record.builder import Draft, RecordedRun, RunBuilder
+from spanscore.record.steps import SpanRef
+from spanscore.sources.genai_content import Message
+from spanscore.sources.otlp.span import Span
+from spanscore.sources.otlp.span_content import ModelCall, read_model_call, read_tool_call
+from spanscore.sources.otlp.span_tree import Node, run_trees
+from spanscore.sources.otlp.written_scores import read_scores, score_names, written_verdict
+
+NO_CONTENT = (
+    "The trace holds no content: record it with capture_content=True (SPANSCORE_CAPTURE_CONTENT=true)."
+)
+_SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
+_FACTS = (
+    "loop.iterations",
+    "loop.iteration",
+    "loop.limit",
+    "loop.exit",
+    "guard.action",
+    "guard.rule",
+    "tool.error",
+    "refusal",
+    "first_failure",
+)
+
+
+def session_of(span: Span) -> str | None:
+    return next((str(span.attributes[key]) for key in _SESSION_KEYS if span.attributes.get(key)), None)
+
+
+def read_span_runs(spans: list[Span], session_id: str | None) -> list[RecordedRun]:
+    by_trace = groupby(sorted(spans, key=lambda span: span.trace_id), lambda span: span.trace_id)
+    trees = [(trace_id, tree) for trace_id, trace in by_trace for tree in run_trees(list(trace))]
+    seen: set[str] = set()
+    return [
+        _Builder(RunBuilder(session_id=session_id, trace_id=trace_id), seen).build(tree)
+        for trace_id, tree in sorted(trees, key=lambda each: each[1].start_ns)
+    ]
+
+
+class _Builder:
+    """`seen` holds the messages that the session already has, since each prompt repeats the history."""
+
+    def __init__(self, run: RunBuilder, seen: set[str]) -> None:
+        self._run = run
+        self._seen = seen
+        self._nodes: dict[Draft, Node] = {}
+        self._calls: dict[Draft, ModelCall] = {}
+        self._children: dict[Draft | None, list[Draft]] = {}
+
+    def build(self, tree: Node) -> RecordedRun:
+        run = self._run
+        ticks: list[tuple[int, int, Draft, bool]] = []
+        self._place(tree, None, tree.start_ns, ticks)
+        for _, _, step, starts in sorted(ticks, key=lambda tick: tick[:2]):
+            if starts:
+                self._children.setdefault(step.parent, []).append(run.start(step, step.parent))
+            else:
+                run.finish(step)
+        self._link_calls()
+        if score_names(tree.attributes) or "spanscore.verdict" in tree.attributes:
+            return self._with_live_scores()
+        if self._calls or any(step["args"] or step["result"] is not None for step in run.drafts):
+            self._fill_from_messages()
+        else:
+            run.fields["unscorable"] = NO_CONTENT
+        return run.build()
+
+    def _place(
+        self, node: Node, parent: Draft | None, not_before: int, ticks: list[tuple[int, int, Draft, bool]]
+    ) -> int:
+        """Give the step and those below it their times, each within its parent's, and return its end."""
+        step, start = self._step(node, parent), max(node.start_ns, not_before)
+        ticks.append((start, len(ticks), step, True))
+        end, children = max(node.end_ns, start), sorted(node.children, key=lambda child: child.start_ns)
+        for child, following in zip(children, [*children[1:], None], strict=False):
+            if child.kind == "llm" and following:
+                # Older ADK keeps a model's span open while its tools run.
+                child.end_ns = min(child.end_ns, following.start_ns)
+            elif (
+                following
+                and not step.is_leaf
+                and child.kind == following.kind == "agent"
+                and following.start_ns < child.end_ns
+            ):
+                step["shape"] = "parallel"
+            end = max(end, self._place(child, step, start, ticks))
+        ticks.append((end, len(ticks), step, False))
+        return end
+
+    def _step(self, node: Node, parent: Draft | None) -> Draft:
+        attributes, span = node.attributes, node.span
+        named = {
+            "tool": ("gen_ai.tool.name", "tool.name"),
+            "agent": ("gen_ai.agent.name", "agent.name"),
+            "llm": ("gen_ai.request.model", "llm.model_name"),
+        }
+        fallback = span.name.partition(" ")[2].strip("[]") or span.name if span else "run"
+        name = str(
+            next((attributes[key] for key in named.get(node.kind, ()) if attributes.get(key)), fallback)
+        )
+        step = Draft(node.kind, name, name if node.kind == "agent" else None, time_ns=node.start_ns)
+        if parent:
+            step.parent, step.agent = parent, parent.agent if step.is_leaf else step.agent
+            step.branch = f"{parent.branch or ''}.{name}" if node.kind == "agent" else parent.branch
+        if span:
+            step["span"] = SpanRef(span.trace_id, span.span_id, span.name)
+            step["stopped"] = "error" if span.status == 2 else None
+        if node.kind == "tool":
+            step["args"], step["result"] = read_tool_call(attributes)
+            step["call_id"] = attributes.get("gen_ai.tool.call.id") or attributes.get("tool.id")
+            if span and step["stopped"] and step["result"] is None:
+                step["error"] = span.status_message or "error"
+        elif node.kind == "llm" and (call := read_model_call(attributes)):
+            self._calls[step] = call
+            step.fields.update(
+                instruction=call.instruction,
+                tools=call.tools,
+                sources=call.sources,
+                queries=call.queries,
+                text="".join(message.text for message in call.reply),
+                calls_tools=any(message.calls for message in call.reply),
+            )
+        self._nodes[step] = node
+        return step
+
+    def _link_calls(self) -> None:
+        for siblings in self._children.values():
+            issuer = None
+            for step in siblings:
+                if step.kind == "llm":
+                    issuer = step
+                elif step.kind == "tool" and issuer:
+                    step["issued_by"], issuer["calls_tools"] = issuer, True
+
+    def _fill_from_messages(self) -> None:
+        run = self._run
+        tools = [step for step in run.drafts if step.kind == "tool"]
+        for step in tools:
+            self._fill_call(step)
+        self._seen.update(repr(step["result"]) for step in tools)
+        ids = {step["call_id"] for step in tools} - {None}
+        for at, step in enumerate(each for each in run.drafts if each in self._calls):
+            prompt = self._calls[step].prompt
+            if not _is_inside_a_tool(step):
+                said = [message.text for message in prompt if _is_the_users(message)]
+                if at == 0 and said:
+                    run.fields["user_message"] = said.pop()
+                    self._seen.add(repr(run.fields["user_message"]))
+                step["context"] = self._unseen(said)
+            step["sources"] = step["sources"] + self._unseen(
+                [result for message in prompt for call_id, _, result in message.results if call_id not in ids]
+            )
+        run.fields["has_gaps"] = not any(call.prompt for call in self._calls.values()) or any(
+            step["result"] is None and not step["error"] and step.name != "transfer_to_agent"
+            for step in tools
+        )
+
+    def _fill_call(self, step: Draft) -> None:
+        """What a tool span lacks is in the model's reply before it, and in the prompt after it."""
+        asked, siblings = self._calls.get(step["issued_by"]), self._children[step.parent]
+        made = [
+            call
+            for message in (asked.reply if asked else ())
+            for call in message.calls
+            if call.name == step.name
+        ]
+        rank = sum(
+            other.name == step.name
+            and other["issued_by"] is step["issued_by"]
+            and other.started < step.started
+            for other in siblings
+        )
+        by_id = (each for each in made if each.id and each.id == step["call_id"])
+        if call := next(by_id, made[rank] if rank < len(made) else None):
+            step["args"], step["call_id"] = step["args"] or call.args, step["call_id"] or call.id
+        later = (
+            self._calls[each] for each in siblings if each.started > step.started and each in self._calls
+        )
+        if step["result"] is None and (following := next(later, None)):
+            results = [each for message in following.prompt for each in message.results]
+            last = [
+                each
+                for message in following.prompt[-1:]
+                for each in message.results
+                if each[1] in (None, step.name)
+            ]
+            same_id = (each for each in results if each[0] and each[0] == step["call_id"])
+            match = next(same_id, last[rank] if rank < len(last) else None)
+            step["result"] = match and match[2]
+
+    def _unseen(self, values: list[Any]) -> list[Any]:
+        fresh = [value for value in values if repr(value) not in self._seen]
+        self._seen.update(map(repr, fresh))
+        return fresh
+
+    def _with_live_scores(self) -> RecordedRun:
+        run = self._run
+        attributes = {step.started: self._nodes[step].attributes for step in run.drafts}
+        facts = {
+            started: {key: own[f"spanscore.{key}"] for key in _FACTS if f"spanscore.{key}" in own}
+            for started, own in attributes.items()
+        }
+        verdict = written_verdict(attributes[run.root.started])
+        return run.build(
+            scores=read_scores(run, attributes), facts=facts, verdict=verdict, was_scored_live=True
+        )
+
+
+def _is_inside_a_tool(step: Draft) -> bool:
+    return step.parent is not None and (step.parent.kind == "tool" or _is_inside_a_tool(step.parent))
+
+
+def _is_the_users(message: Message) -> bool:
+    return (
+        message.role in ("user", "human")
+        and bool(message.text)
+        and not message.text.startswith("For context:")
+    )
