@@ -8,7 +8,7 @@ import re
 from agent_runs import has_unseen_number, numbers_in, scored_steps, text_before
 
 from spanscore.jsonlike import leaves, parse_if_json
-from spanscore.scorers.evidence.records import find_records
+from spanscore.scorers.evidence.records import Records
 
 ID = re.compile(r"#?[\w-]*\d[\w-]*")
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -71,7 +71,7 @@ def answer_numbers(chat, rng):
 def answer_names(chat, rng):
     """A product or a person from a result. Half the new names keep one of the real name's words."""
     for at, text in answers(chat):
-        records = [record.fields for result in results_before(chat, at) for record in find_records(result)]
+        records = [record.fields for result in results_before(chat, at) for record in Records(result)]
         names = {each["name"] for each in records if isinstance(each.get("name"), str)}
         names |= {
             f"{each['first_name']} {each['last_name']}"

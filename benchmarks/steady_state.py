@@ -16,7 +16,7 @@ from google.adk.agents import LlmAgent
 
 import spanscore
 from spanscore import instrumentor
-from spanscore.adk import guarding
+from spanscore.sources.adk.guard import GuardHook
 from spanscore.testing import ScriptedLlm
 
 
@@ -26,15 +26,15 @@ async def finish(session):
 
 
 def timed(owner, name, times):
-    """Note the CPU that each outermost call takes on its own thread."""
+    """Note the time that each call of an async method takes."""
     original = getattr(owner, name)
 
-    def wrapper(*args, **kwargs):
-        started = time.thread_time()
+    async def wrapper(*args, **kwargs):
+        started = time.perf_counter()
         try:
-            return original(*args, **kwargs)
+            return await original(*args, **kwargs)
         finally:
-            times.append(time.thread_time() - started)
+            times.append(time.perf_counter() - started)
 
     setattr(owner, name, wrapper)
 
@@ -64,7 +64,7 @@ async def request_path():
 async def guard():
     overhead.set_up("ADK's own tracing")
     times = []
-    timed(guarding.Guarding, "refusal", times)
+    timed(GuardHook, "refusal", times)
     spanscore.instrument(guard=spanscore.Guard(grounded_tools=["*"], max_repeats=2), sample_rate=0)
     for name, sessions in (("Berlin run", 200), ("50 turns of 20 KB", 3)):
         times.clear()
@@ -80,11 +80,11 @@ async def growth():
     overhead.set_up("spanscore")
     await finish(workloads.long_session("warm-up", 3))
     clock = time.pthread_getcpuclockid(
-        next(each for each in threading.enumerate() if each.name == "spanscore-score").ident
+        next(each for each in threading.enumerate() if each.name == "spanscore-quick").ident
     )
     turns, before = [], time.clock_gettime(clock)
     async for _ in workloads.long_session("long", 505):
-        assert instrumentor.active.pipeline.drain(30)
+        assert instrumentor.active.engine.flush(30)
         turns.append(time.clock_gettime(clock) - before)
         before += turns[-1]
     early, late = statistics.median(turns[2:9]), statistics.median(turns[496:503])

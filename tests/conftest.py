@@ -22,7 +22,7 @@ def isolated(monkeypatch, tmp_path, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(faults, "raise_faults", True)
     monkeypatch.setattr(faults, "_last_logged", {})
-    monkeypatch.setattr(enrichment, "by_hand", None)
+    monkeypatch.setattr(enrichment, "by_auto_enrichment", None)
     monkeypatch.setattr(sys, "path", list(sys.path))
     faults.counts.clear()
     yield

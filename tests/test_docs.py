@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli
+from support import ROOT, chat, cli, run_python, write_chats
 
 import spanscore
 from spanscore.config import Settings, load_settings
@@ -110,3 +110,26 @@ def found_in(pattern, folder, glob):
 def test_the_reference_is_complete(page, names):
     listed = set(re.findall(r"`([\w.]+)`", (ROOT / f"docs/{page}.md").read_text()))
     assert names and names - {"version", "settings"} - listed == set()
+
+
+def test_the_example_scorer_needs_one_file_and_one_line():
+    package = shutil.copytree(ROOT / "src/spanscore", Path("spanscore"))
+    (package / "scorers/brevity.py").write_text(blocks(ROOT / "docs/architecture.md", "python")[0])
+    registry = package / "scorers/registry.py"
+    registered = "from .brevity import Brevity\nBUILT_IN: list[Scorer] = [Brevity(),"
+    registry.write_text(registry.read_text().replace("BUILT_IN: list[Scorer] = [", registered))
+    write_chats("chat.jsonl", [chat("U: Hello.", "A: " + "word " * 101)])
+    done = run_python("""
+import asyncio
+import spanscore
+from spanscore.adk.conversing import converse
+from spanscore.testing import ScoredSpans
+from support import agent, answers, cli, labels, rows
+
+with ScoredSpans() as scored:
+    asyncio.run(converse(agent("a", ["Hello."]), ["Hi."]))
+    print(*answers(scored, "brevity.label"))
+print(spanscore.evaluate("brevity", output="Hello.").label, *labels(rows("chat.jsonl"), "brevity"))
+print(cli("gate", "chat.jsonl", "--min-pass-rate", 0, "--bound", "brevity=0.5").exit_code)
+""")
+    assert done.stdout.split() == ["pass", "pass", "fail", "1"]

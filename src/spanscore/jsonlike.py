@@ -101,7 +101,7 @@ def _snapshot(value: object) -> bytes:
 
 def _decode(encoded: bytes) -> Any:
     try:
-        return pydantic_core.from_json(encoded)
+        return pydantic_core.from_json(encoded, cache_strings="keys")
     except ValueError:
         return json.loads(encoded, parse_int=lambda digits: int(digits) if len(digits) < 1000 else CUT)
 

@@ -35,6 +35,10 @@ class Scale(Enum):
         return 1 - value if self is Scale.RATIO else 1 - 1 / max(value, 1)
 
 
+# For a `Score` that a user makes with a name and a number alone.
+_SCALES = {LOOP_COUNT: Scale.COUNT}
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One thing that made a score fail. Findings quote the run, so they count as content.
@@ -88,7 +92,7 @@ class Score:
         safe_reason: str | None = None,
         details: Iterable[tuple[str, str | int]] = (),
         inherited: bool = False,
-        scale: Scale = Scale.RATIO,
+        scale: Scale | None = None,
         cause: str = "",
     ) -> None:
         if label is None:
@@ -111,7 +115,7 @@ class Score:
             safe_reason=reason if safe_reason is None else safe_reason,
             details=tuple(details),
             inherited=inherited,
-            scale=scale,
+            scale=scale or _SCALES.get(name, Scale.RATIO),
             cause=cause or (getattr(findings[0], "cause", "") if findings else ""),
         )
 

@@ -318,3 +318,16 @@ async def test_a_result_that_the_application_changes_afterwards(scored):
         ["go"],
     )
     assert answers(scored) == ["fail"]
+
+
+async def test_a_slow_custom_scorer_costs_no_other_score(scored, containing):
+    released = threading.Event()
+    slow = spanscore.scorer("slow", on="tool")(lambda step, run: released.wait())
+    quick = spanscore.scorer("quick", on="tool")(lambda step, run: True)
+    scored.configure(scorers=[slow, quick], hold_seconds=4)
+    runs = (converse(agent("a", [SEARCH, "Try Linden Kitchen."], search), ["Berlin"]) for _ in range(6))
+    await asyncio.gather(*runs)
+    found = {name: calls(scored, "search", f"{name}.label") for name in ("slow", "quick", "groundedness")}
+    released.set()
+    assert found == {"slow": ["unscored"] * 6, "quick": ["pass"] * 6, "groundedness": ["pass"] * 6}
+    assert answers(scored) == ["pass"] * 6

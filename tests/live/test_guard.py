@@ -1,12 +1,16 @@
 """Each of the guard's rules, with a run that it stops and a twin that it lets be."""
 
+import asyncio
+import threading
+
 import pytest
 from google.adk.agents import BaseAgent, LoopAgent, ParallelAgent, SequentialAgent
 from google.adk.tools import AgentTool, exit_loop
-from support import agent, calls, root, search, value, values
+from support import agent, book, calls, root, search, value, values
 
 from spanscore import Guard, demo
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
+from spanscore.engine import engine
 from spanscore.sources.adk import guard as guard_hook
 from spanscore.testing import ScriptedLlm, call
 
@@ -199,3 +203,17 @@ async def test_a_loop_that_ends_on_its_last_allowed_pass_is_left_alone(scored_sp
 def test_a_wrong_guard_fails_where_it_is_made(settings):
     with pytest.raises(ValueError, match=r"grounded_tools|whole number"):
         Guard(**settings)
+
+
+async def test_a_long_check_leaves_the_event_loop_free(scored_spans, monkeypatch):
+    loop, has_run, real = asyncio.get_running_loop(), threading.Event(), engine.score_call
+
+    def slow(*arguments):
+        loop.call_soon_threadsafe(has_run.set)
+        assert has_run.wait(30)
+        return real(*arguments)
+
+    monkeypatch.setattr(engine, "score_call", slow)
+    scored_spans.configure(guard=Guard(grounded_tools=["book"]))
+    await converse(agent("a", [call("book", restaurant="Green Lotus"), "Sorry."], book), ["Book one."])
+    assert calls(scored_spans, "book", "guard.action") == ["blocked"]

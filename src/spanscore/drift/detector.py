@@ -9,7 +9,7 @@ from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
-from spanscore.score import LOOP_COUNT, PASS_MARK, Score
+from spanscore.score import PASS_MARK, Scale, Score
 
 MIN_BASELINE = 30
 ALARM_AT = 1e6
@@ -91,7 +91,7 @@ def _margin(variance: float, count: int) -> float:
 
 def _as_number(score: float | Score | None) -> float | None:
     if isinstance(score, Score):
-        score = score.passed if score.name == LOOP_COUNT else score.score
+        score = score.passed if score.scale is Scale.COUNT else score.score
     if score is not None and not 0 <= score <= 1:
         raise ValueError(f"A score is from 0 to 1, not {score}. For a loop count, give whether it passed.")
     return None if score is None else float(score)

@@ -28,6 +28,9 @@ class History(Protocol):
     def marker(self) -> Hashable:
         """Identifies that run in later histories."""
 
+    def ends_with(self, marker: Hashable) -> bool:
+        """Whether the run with this marker is the last of them. This must be quick."""
+
     def since(self, marker: Hashable) -> Sequence[RecordedRun] | None:
         """The turns after the run with this marker, or None if it is not among them."""
 
@@ -77,7 +80,9 @@ class Session:
     def begin(self, run: RunStart, history: History | None = None) -> RunMemory:
         memory, self.is_busy = RunMemory(), True
         if history is not None:
-            self._queue(partial(self._recall, history), 0)
+            known, self._marker = self._marker, history.marker
+            if known is None or not history.ends_with(known):
+                self._queue(partial(self._recall, history, known), 0)
         self._queue(partial(self._begin, memory, run), run.size)
         return memory
 
@@ -99,13 +104,12 @@ class Session:
                 self.is_broken = True
                 raise
 
-    def _recall(self, history: History) -> None:
+    def _recall(self, history: History, known: Hashable) -> None:
         """Take in the turns that ran elsewhere. None is scored."""
-        turns = None if self._marker is None else history.since(self._marker)
+        turns = None if known is None else history.since(known)
         if turns is None:
             self._start_over()
             turns = history.whole()
-        self._marker = history.marker
         for run in turns:
             memory = RunMemory()
             self._begin(memory, run.start)

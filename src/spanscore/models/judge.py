@@ -62,7 +62,7 @@ class Judge:
 
     def review(self, review: Review) -> Future[Score] | None:
         if not review.has_question or not (
-            review.is_doubtful or review.by_hand or self._settings.judge_always
+            review.is_doubtful or review.from_evaluate or self._settings.judge_always
         ):
             return None
         with self._lock:
@@ -83,7 +83,7 @@ class Judge:
         # The caller's trace is not the judge's, and other instrumentors must not count its calls.
         context.attach(context.Context())
         try:
-            if self._waiting > _MAX_WAITING and not (review.by_hand or self._settings.wait_for_model):
+            if self._waiting > _MAX_WAITING and not (review.from_evaluate or self._settings.wait_for_model):
                 raise Overloaded
             question = prompts.ask(review)
             async with self._slots:

@@ -50,7 +50,7 @@ class NliModel:
         if self._pid != os.getpid():
             self._pid, self._room = os.getpid(), threading.Semaphore(_MAX_WAITING)
             self._thread = ThreadPoolExecutor(1, "spanscore-nli")
-        if self._room.acquire(blocking=review.by_hand or self._settings.wait_for_model):
+        if self._room.acquire(blocking=review.from_evaluate or self._settings.wait_for_model):
             with suppress(RuntimeError):  # The interpreter is exiting.
                 return self._thread.submit(self._score, review)
         refused: Future[Score] = Future()
@@ -127,7 +127,7 @@ def combine(review: ClaimsReview, checked: list[Checked]) -> Score:
     if denied and review.has_all_evidence:
         return _failure(denied, "is contradicted by the evidence", chance)
     if (
-        review.by_hand
+        review.from_evaluate
         and chance < _UNLIKELY
         and weakest.result.entailed < PASS_MARK
         and review.has_all_evidence

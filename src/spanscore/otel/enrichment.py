@@ -23,20 +23,20 @@ class Destination:
     metrics: Metrics
 
 
-by_hand: Destination | None = None
+by_auto_enrichment: Destination | None = None
 by_instrumentation: Destination | None = None
 
 
 def enable_auto_enrichment() -> None:
     """From now on, each result of `evaluate()` lands on the current span. `instrument()` implies this."""
-    global by_hand
-    by_hand = by_hand or Destination(
+    global by_auto_enrichment
+    by_auto_enrichment = by_auto_enrichment or Destination(
         Privacy(load_settings().capture_content), get_logger("spanscore"), Metrics(None)
     )
 
 
 def enrich_current_span(score: Score) -> None:
-    destination = by_instrumentation or by_hand
+    destination = by_instrumentation or by_auto_enrichment
     if destination is None:
         return
     with faults.contained("enrichment"):

@@ -136,10 +136,10 @@ def enriched(
     if not (added or error or replaced):
         return span
     attributes = dict(getattr(span._attributes, "_dict", None) or span._attributes or {})
-    if by_hand := tuple(
+    if evaluated := tuple(
         key.removesuffix("label") for key in attributes if key[:10] == "spanscore." and key.endswith(".label")
     ):
-        added = {key: value for key, value in added.items() if not key.startswith(by_hand)}
+        added = {key: value for key, value in added.items() if not key.startswith(evaluated)}
     attributes.update(replaced or {})
     attributes.update(islice(added.items(), room_on(span)))
     result = object.__new__(type(span))

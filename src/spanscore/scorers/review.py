@@ -18,7 +18,7 @@ class Review:
 
     local: Score
     is_doubtful: bool = True
-    by_hand: bool = False  # From `evaluate()`, where a text should rest on its context alone.
+    from_evaluate: bool = False  # There a text should rest on its context alone.
     user_message: str = ""
 
     @property

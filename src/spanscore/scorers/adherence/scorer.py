@@ -34,7 +34,9 @@ class Adherence(Scorer):
         if not directives and instruction.strip():
             # A judge can still read an instruction that is no list of orders.
             local, left = replace(local, details=(("checked", 0), ("found", 1))), [instruction[:20_000]]
-        return DirectivesReview(local=local, by_hand=True, text=output, user_message=input, directives=left)
+        return DirectivesReview(
+            local=local, from_evaluate=True, text=output, user_message=input, directives=left
+        )
 
 
 def _directives(call: ModelCall, settings: Settings) -> tuple[Compiled, ...]:

@@ -23,7 +23,7 @@ from spanscore.scorers.text import UNSPACED, fold, key_words, words
 
 Origin = Literal["user", "instruction", "state", "tool", "schema", "model"]
 
-_ENTRY_BYTES = 260  # An entry's objects and its places in the lists.
+_ENTRY_BYTES = 290  # An entry's objects and its places in the lists.
 _WORD_BYTES = bytes(c if c >= 128 or c == 1 or chr(c).isalnum() else 32 for c in range(256)).lower()
 _WORD_BYTES = _WORD_BYTES.replace(b"\x01", b"|")
 _DIGIT_BYTES = bytes(c if 48 <= c <= 57 else 32 for c in range(256))
@@ -52,6 +52,10 @@ class Entry(Struct, frozen=True, gc=False):
     origin: Origin
     raw: bytes
     position: int = 0
+    turn: int = 0
+    is_inner: bool = (
+        False  # From inside an agent used as a tool. No later turn sees it, as no history has it.
+    )
     relays: Relays = Relays.NOTHING
     call: Entry | None = None  # The arguments of the call that gave this.
     is_hearsay: bool = False  # A model's words, which may rest on evidence that was not seen here.
@@ -59,6 +63,7 @@ class Entry(Struct, frozen=True, gc=False):
     tool: str | None = None  # The tool, if these are a call's arguments.
     tools: Json = NO_FIELDS
     is_written: bool = False  # The call changed something, so later results may hold its arguments.
+    is_report: bool = False  # The answer of an agent used as a tool, which passes on what that agent saw.
     is_stored: bool = False  # The step changed the state.
 
 

@@ -86,7 +86,8 @@ def identifier(text: str) -> Query:
     def confirms(source: Source) -> bool:
         if bare not in source.spaced.replace(" ", ""):
             return False
-        return re.search(f" {' ?'.join(map(re.escape, bare))} ", source.spaced) is not None
+        end = r"(?!\d)" if bare.isdecimal() else " "
+        return re.search(f" {' ?'.join(map(re.escape, bare))}{end}", source.spaced) is not None
 
     starts = (f" {bare[:cut]} {bare[cut]}" for cut in range(1, len(bare)))
     return Query(text, (f" {bare} ", *starts), confirms, is_identifier=True)

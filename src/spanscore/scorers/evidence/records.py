@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
+import msgspec
+
 from spanscore.lazy import lazy
+from spanscore.scorers.evidence.corpus import digits_of
 from spanscore.scorers.evidence.numbers import find_numbers
-from spanscore.scorers.text import key_words, spaced, wordset
+from spanscore.scorers.text import fold, key_words, spaced, wordset
 
 _IDENTITY_WORDS = wordset("id name title number code sku label reference ref model symbol ticker city")
 _MAX_DESCRIPTION_CHARS = 80
+_LONG_LIST = 24
+_MAX_ROWS = 200
+_BEST_ROWS = 6
 _CONTAINERS = frozenset({dict, list})
 
 
@@ -53,20 +61,6 @@ class Record:
             if self.key and self.parent and not has_name
             else own or (self.parent.identities if self.parent and is_table(self.fields) else own)
         )
-
-    def may_have(self, quantifier: Callable[[Iterable[bool]], bool], some_words: list[str]) -> bool:
-        """Whether `any` or `all` of the words may be among its values. It rules most records out cheaply."""
-        return self._text is None or quantifier(map(self._text.__contains__, some_words))
-
-    @lazy
-    def _text(self) -> str | None:
-        is_flat = self.key is None and dict not in map(type, self.fields.values())
-        text = (
-            " ".join([str(each) for each in self.fields.values() if type(each) in (str, int)])
-            if is_flat
-            else ""
-        )
-        return text.lower() if text and text.isascii() else None
 
     @lazy
     def phrases(self) -> list[str]:
@@ -125,19 +119,84 @@ def is_table(fields: dict[str, Any]) -> bool:
     return all(isinstance(row, dict) and not row.keys().isdisjoint(first) for row in rows)
 
 
-def find_records(data: Any) -> list[Record]:
-    """Every object in `data`, the outer ones first."""
-    records: list[Record] = []
-    pending: list[tuple[Any, Record | None, str | None, bool]] = [(data, None, None, False)]
-    for value, parent, key, is_field in pending:
-        if isinstance(value, list):
-            pending += [(item, parent, None, False) for item in value if type(item) in _CONTAINERS]
-        elif isinstance(value, dict):
-            records.append(record := Record(value, parent, key, is_field and _is_part(value)))
-            if not _CONTAINERS.isdisjoint(map(type, value.values())):
-                files_rows = is_table(value)
-                nested = ((name, item) for name, item in value.items() if type(item) in _CONTAINERS)
-                pending += [
-                    (item, record, name if files_rows else None, not files_rows) for name, item in nested
-                ]
-    return records
+_Place = tuple[
+    Any, Record | None, str | None, bool
+]  # A container, its parent, its key, and if it is a field.
+
+
+class Records:
+    """The objects in one value. A row of a long list or table is opened only when a search hits it."""
+
+    def __init__(self, data: Any) -> None:
+        self._rows: list[_Place] = []
+        self._opened: dict[int, list[Record]] = {}
+        self.outer = self._open((data, None, None, False), self._rows)
+
+    def __iter__(self) -> Iterator[Record]:
+        return chain(self.outer, *map(self._row, range(len(self._rows))))
+
+    def with_words(self, some_words: Sequence[str]) -> list[Record]:
+        """The outer records, and those of the rows that may hold all of these folded words."""
+        rows: Iterable[int] = range(len(self._rows))
+        for word in sorted(some_words, key=len, reverse=True):
+            rows = [at for at in rows if word in self._texts[at]]
+        return self._with_rows(rows)
+
+    def with_rarest(self, some_words: Iterable[str]) -> list[Record]:
+        """The outer records, and those of the rows that hold the most telling of these folded words."""
+        hits = sorted(
+            ([at for at, text in enumerate(self._texts) if word in text] for word in some_words), key=len
+        )
+        votes: Counter[int] = Counter()
+        for rows in hits:
+            votes.update(dict.fromkeys(rows, 1 / len(rows)) if 0 < len(rows) <= len(self._rows) / 2 else ())
+        return self._with_rows(at for at, _ in votes.most_common(_BEST_ROWS))
+
+    def with_digits(self, spellings: Sequence[str]) -> list[Record]:
+        """The outer records, and those of the rows whose digits have one of a number's spellings."""
+        needles = [each.encode() for each in spellings]
+        found = {at for needle in needles for at, digits in enumerate(self._digits) if needle in digits}
+        return self._with_rows(sorted(found))
+
+    def _with_rows(self, rows: Iterable[int]) -> list[Record]:
+        return [*self.outer, *(record for at in islice(rows, _MAX_ROWS) for record in self._row(at))]
+
+    @lazy
+    def _encoded(self) -> list[bytes]:
+        return [msgspec.json.encode(row if key is None else (key, row)) for row, _, key, _ in self._rows]
+
+    @lazy
+    def _texts(self) -> list[str]:
+        return [fold(row.decode()) for row in self._encoded]
+
+    @lazy
+    def _digits(self) -> list[bytes]:
+        return list(map(digits_of, self._encoded))
+
+    def _row(self, at: int) -> list[Record]:
+        if at not in self._opened:
+            self._opened[at] = self._open(self._rows[at], None)
+        return self._opened[at]
+
+    @staticmethod
+    def _open(start: _Place, put_off: list[_Place] | None) -> list[Record]:
+        """Every object at or below a place, the outer ones first. The rows of long lists go to `put_off`."""
+        records: list[Record] = []
+        pending = [start]
+        for value, parent, key, is_field in pending:
+            inner: list[_Place] = []
+            are_rows = isinstance(value, list)
+            if are_rows:
+                inner = [(item, parent, None, False) for item in value if type(item) in _CONTAINERS]
+            elif isinstance(value, dict):
+                records.append(record := Record(value, parent, key, is_field and _is_part(value)))
+                if not _CONTAINERS.isdisjoint(map(type, value.values())):
+                    are_rows = is_table(value)
+                    nested = ((name, item) for name, item in value.items() if type(item) in _CONTAINERS)
+                    inner = [
+                        (item, record, name if are_rows else None, not are_rows) for name, item in nested
+                    ]
+            (put_off if put_off is not None and are_rows and len(inner) > _LONG_LIST else pending).extend(
+                inner
+            )
+        return records

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import stringzilla
 
-from spanscore.jsonlike import Json, leaves, parse_if_json
+from spanscore.jsonlike import Json, Path, leaves, parse_if_json
 from spanscore.lazy import lazy
 from spanscore.scorers.evidence import hits
 from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, with_plain_numerals
 from spanscore.scorers.evidence.dates import Day, find_dates, find_epochs, find_times
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS, Number, Unit, spelled_numbers
-from spanscore.scorers.evidence.records import Record, find_records, is_table
+from spanscore.scorers.evidence.records import Record, Records, is_table
 from spanscore.scorers.text import key_words, stems
 
 # What is read of a long piece to get an impression of it. A search always covers all of it.
@@ -24,6 +24,7 @@ _EXCERPT_CHARS = 8000
 _EXCERPT_NUMBERS = 60
 _MAX_NESTED_JSON = 3
 _DIGIT_RUN = re.compile(rb"\d+")
+_NUMERAL = re.compile(rb"\d[-\d.,:]*")
 _CURRENCY_CODES = {
     name: unit
     for name, unit in UNITS.items()
@@ -69,7 +70,7 @@ def compact(value: Any) -> bytes:
     raw = Json.of(value).text
     if b'"{' in raw or b'"[' in raw:
         raw = Json.of(_opened(Json(raw).value, _MAX_NESTED_JSON)).text
-    return with_plain_numerals(raw)
+    return bytes(memoryview(with_plain_numerals(raw)))  # The encoder's buffer has room to spare.
 
 
 def _opened(value: Any, levels: int) -> Any:
@@ -141,6 +142,11 @@ class Source:
         return list(dict.fromkeys([*found, *(Number(value, 0) for value in sorted(spelled))]))
 
     @lazy
+    def number_count(self) -> int:
+        """How many numbers it has, counted up to a few hundred."""
+        return sum(1 for _ in islice(_NUMERAL.finditer(self.raw), 300))
+
+    @lazy
     def days(self) -> set[Day]:
         days = {day for _, _, readings in find_dates(hits.with_day_ranges(self.excerpt)) for day in readings}
         return days | {Day(moment.year, moment.month, moment.day) for moment in self.epochs}
@@ -162,8 +168,8 @@ class Source:
         return {unit for code, unit in _CURRENCY_CODES.items() if self.has_word(code)}
 
     @lazy
-    def records(self) -> list[Record]:
-        return find_records(self.value) if self.is_data else []
+    def records(self) -> Records:
+        return Records(self.value if self.is_data else None)
 
     def first_record(self) -> list[Record]:
         """The outermost record, or the first of a list, if there is one."""
@@ -188,36 +194,27 @@ class Source:
     def columns(self) -> dict[tuple[str | int, ...], list[float]]:
         """The numbers under one key in one list, by their path less the row."""
         columns: dict[tuple[str | int, ...], list[float]] = {}
-        for path, value in leaves(self.value) if self.is_data else ():
-            if type(value) in (int, float) and abs(value) < 1e30:
-                at = len(path) - 1
-                while at >= 0 and type(path[at]) is str:
-                    at -= 1
-                at = at if at >= 0 else max(len(path) - 2, 0)
-                columns.setdefault(path[:at] + path[at + 1 :], []).append(value)
+        pending: list[tuple[Any, Path, int | None]] = [(self.value, (), None)] if self.is_data else []
+        for container, path, row_at in pending:
+            is_list = type(container) is list
+            row_at = len(path) if is_list else row_at
+            for key, value in enumerate(container) if is_list else container.items():
+                if type(value) in (dict, list):
+                    pending.append((value, (*path, key), row_at))
+                elif type(value) in (int, float) and abs(value) < 1e30:
+                    full, at = (*path, key), max(len(path) - 1, 0) if row_at is None else row_at
+                    columns.setdefault(full[:at] + full[at + 1 :], []).append(value)
         return columns
 
     def counts_of(self, stem: str) -> list[float]:
         """The numbers under keys that end in this word, as `open_tickets` does."""
         return [
             value
-            for record in self.records
+            for record in self.records.outer
             for key, value in record.fields.items()
             if type(value) in (int, float) and stems(key_words(key)[-1:]) == [stem]
         ]
 
-    def records_with(self, some_words: list[str]) -> list[Record]:
-        """The records that may have one of these words in a short value of their own."""
-        return [record for record in self.records if record.may_have(any, some_words)]
-
     def records_named(self, phrase: str) -> list[Record]:
-        candidates = (record for record in self.records if record.may_have(all, phrase.split()))
+        candidates = self.records.with_words(phrase.split())
         return [record for record in candidates if any(phrase in name for name in record.identities)]
-
-    @lazy
-    def amounts_by_key(self) -> dict[str, list[tuple[Record, float]]]:
-        found: dict[str, list[tuple[Record, float]]] = {}
-        for record in self.records:
-            for key, amount in () if record.is_part else record.amounts:
-                found.setdefault(key, []).append((record, amount))
-        return found

@@ -43,6 +43,7 @@ class Mark(NamedTuple):
 
     evidence: Evidence
     position: int
+    turn: int
     is_incomplete: bool
     prompt: tuple[int, ...]  # The positions of the step's own instruction and schemas.
 
@@ -63,7 +64,8 @@ class EvidenceStore:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._evidence = Evidence()
-        self._position = 0
+        self._position = self._turn = 0
+        self._is_inner = False  # Of the step that is being taken.
         self._is_incomplete = False
         self._state: dict[str, int] = {}  # A hash of each value.
         self._prompts: dict[int, int] = {}  # The position of each text, by its hash.
@@ -83,10 +85,15 @@ class EvidenceStore:
 
     def mark(self, turn: Turn, step: BaseStep) -> Mark:
         return Mark(
-            self._evidence, self._position, self._is_incomplete, turn.prompts.get(step.decided_at, ())
+            self._evidence,
+            self._position,
+            self._turn,
+            self._is_incomplete,
+            turn.prompts.get(step.decided_at, ()),
         )
 
     def begin(self, run: RunStart) -> Turn:
+        self._turn, self._is_inner = self._turn + 1, False
         if run.user_message:
             asks = "?" in run.user_message
             self._add("user", run.user_message, relays=Relays.ANYTHING if asks else Relays.IDENTIFIERS)
@@ -97,6 +104,7 @@ class EvidenceStore:
         return Turn()
 
     def take(self, turn: Turn, step: BaseStep) -> None:
+        self._is_inner = any(each.kind == "tool" for each in step.ancestors())
         if isinstance(step, ModelCall):
             turn.prompts[step.started] = self._add_prompt(step)
         first = self._position
@@ -127,7 +135,7 @@ class EvidenceStore:
         for origin, value, relays in pieces:
             if value is NULL or value == NO_FIELDS:
                 continue
-            if (key := hash(value)) not in self._prompts:
+            if (key := hash((value, self._is_inner and self._turn))) not in self._prompts:
                 if relays is Relays.ANYTHING:
                     value = _less_requests(value, step)
                 kept = self._less_answers(Json.of(value)) if origin == "instruction" else value
@@ -144,7 +152,7 @@ class EvidenceStore:
             self._add("state", step.text)
             return
         if step.has_gaps or (step.queries and step.sources == NO_ITEMS):
-            self._add("state", step.text, relays=Relays.ANYTHING, is_hearsay=True)
+            self._add("state", step.text, is_hearsay=True)
         self._answers.append(self._add("model", step.text.strip(), is_stored=bool(step.state_delta)))
 
     def _take_call(self, turn: Turn, step: ToolCall) -> None:
@@ -153,7 +161,7 @@ class EvidenceStore:
         call = None
         if step.args:
             if step.issued_by and step.issued_by.has_gaps:
-                self._add("state", step.args, relays=Relays.ANYTHING, is_hearsay=True)
+                self._add("state", step.args, is_hearsay=True)
             call = self._add(
                 "model",
                 step.args,
@@ -165,6 +173,8 @@ class EvidenceStore:
         if step.started in turn.parents:
             # An agent used as a tool: its steps gave the evidence, and its result is a model's text.
             self._note_state(step.state_delta)
+            if step.result != NULL:
+                self._add("model", payload_of(step.result), is_report=True, is_stored=bool(step.state_delta))
             return
         result = Json.of(step.error) if step.result == NULL else payload_of(step.result)
         if result != NULL and not self._repeats_last_result(turn, step, result):
@@ -177,6 +187,8 @@ class EvidenceStore:
         return (
             last is not None
             and last.raw == result.text
+            and (last.turn == self._turn or not last.is_inner)
+            and last.is_inner == self._is_inner
             and turn.makers.get(last.position, step).branch == step.branch
         )
 
@@ -207,7 +219,8 @@ class EvidenceStore:
         return Json.of(text)
 
     def _add(self, origin: Origin, value: Any, **fields: Any) -> Entry:
-        entry = Entry(origin, compact(value), self._position, **fields)
+        is_inner = self._is_inner and not fields.get("is_hearsay")
+        entry = Entry(origin, compact(value), self._position, self._turn, is_inner, **fields)
         if self._evidence.shown.length + self._evidence.written.length + len(entry.raw) > MAX_EVIDENCE_BYTES:
             self._forget_older_half()
         self._evidence.add(entry)

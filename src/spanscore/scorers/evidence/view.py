@@ -52,6 +52,7 @@ class View:
         self._shown, self._written = mark.evidence.shown, mark.evidence.written
         self._turn, self._step, self._attest = turn, step, attest
         self._sources: dict[int, Source] = {}
+        self._turn_number = mark.turn
         self._depth, self._trusts_hearsay = 0, False
         self._end_at(mark.position)
 
@@ -64,6 +65,8 @@ class View:
         """What a model had to go by when it wrote this."""
         earlier = copy.copy(self)
         earlier._depth, earlier.explains = self._depth + 1, False
+        if written.entry.is_report:
+            earlier._turn_number = written.entry.turn
         earlier._end_at(written.position)
         return earlier
 
@@ -136,7 +139,12 @@ class View:
             self._sources[position] = Source(corpus, index)
         return self._sources[position]
 
+    def _is_hidden(self, entry: Entry) -> bool:
+        return entry.is_inner and entry.turn != self._turn_number
+
     def _sees(self, entry: Entry) -> bool:
+        if self._is_hidden(entry):
+            return False
         maker, step = self._turn.makers.get(entry.position), self._step
         if maker is None or maker is step:
             return True
@@ -144,7 +152,10 @@ class View:
 
     def _written_with(self, query: Query, stop: int, wanted: Callable[[Entry], bool]) -> Iterator[Source]:
         def open_at(index: int) -> Source | None:
-            return self._source(self._written, index) if wanted(self._written.entries[index]) else None
+            entry = self._written.entries[index]
+            return (
+                self._source(self._written, index) if wanted(entry) and not self._is_hidden(entry) else None
+            )
 
         start = 0 if query.words or query.digits else max(stop - _MAX_UNSPELLED, 0)
         return query.search(self._written, start, stop, open_at)
@@ -176,17 +187,23 @@ class View:
         return standing is not Standing.INVENTED
 
     def _established(self, query: Query) -> Iterator[Source]:
-        """A model's own words vouch for a number that it worked out, or an argument that it may choose."""
+        """A model's words vouch for a number that it worked out, an argument that it may choose, and what
+        it saw inside a tool.
+        """
 
         def may_establish(written: Entry) -> bool:
-            return (query.is_number or written.tool is not None) and self._sees(written)
+            return (query.is_number or written.tool is not None or written.is_report) and self._sees(written)
+
+        def vouches(written: Source) -> bool:
+            if written.entry.is_report and self.before(written).has(query):
+                return True
+            return self._standing(written, query) is Standing.ESTABLISHED
 
         mentions = sorted(
             self._written_with(query, self._written_stop, may_establish), key=attrgetter("position")
         )
-        return (
-            each for each in mentions[:_MAX_MENTIONS] if self._standing(each, query) is Standing.ESTABLISHED
-        )
+        ends = dict.fromkeys([*mentions[:_MAX_MENTIONS], *mentions[-1:]])
+        return filter(vouches, ends)
 
     def _standing(self, written: Source, query: Query) -> Standing:
         key = written.position, query.text or query, query.is_number

@@ -17,6 +17,7 @@ from spanscore.scorers.evidence.values import Value, looks_like_id
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.contradictions import records_named
+from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.text import key_words, spaced
 
 OF_ANOTHER_RECORD = "belongs to another record"
@@ -31,45 +32,62 @@ _MAX_LINES = 12
 
 
 def _with_number(number: Number, view: View) -> list[Source]:
-    return list(islice(view.find(queries.number(abs(number.value), number.precision / 2)), 12))
+    """The recent sources that have the number, or else older ones."""
+    query = queries.number(abs(number.value), number.precision / 2)
+    return list(view.find(query, islice(view.mentions(query), 12))) or list(islice(view.find(query), 12))
 
 
 def misattributed(value: Value, claim: Claim, text: str, view: View) -> Finding | None:
     """A finding when the words around `value` describe another record than any that holds it."""
     number = value.readings[0]
     sources = _with_number(number, view)
-    holders = [
-        (record, key)
-        for source in sources
-        for key, entries in source.amounts_by_key.items()
-        for record, amount in entries
-        if key not in _SAYS_NOTHING and abs(amount - abs(number.value)) <= number.precision / 2
-    ]
+    holding = [_holders(number, source) for source in sources]
+    holders = [each for found in holding for each in found if each[1] not in _SAYS_NOTHING]
     is_only_in_records = all(
-        source.origin == "tool" and any(record in source.records for record, _ in holders)
-        for source in sources
+        source.origin == "tool" and any(key not in _SAYS_NOTHING for _, key in found)
+        for source, found in zip(sources, holding, strict=True)
     )
     if not holders or not is_only_in_records or len(holders) > 20 or "respectively" in claim.text:
         return None
-    searched = list(dict.fromkeys([*sources, *view.latest(8, "tool")]))
-    rivals = {
-        key: list(
-            islice(
-                (entry for source in searched for entry in source.amounts_by_key.get(key, ())), _MAX_RIVALS
-            )
-        )
-        for _, key in holders
-    }
+    others = [source for source in view.latest(8, "tool") if source not in sources]
     for scope in map(spaced, _scopes(value, claim, text)):
-        verdicts = [_better_match(record, key, rivals[key], scope) for record, key in holders]
-        if any(verdict is True for verdict in verdicts):
-            return None
+        telling = {word for word in scope.split()[:60] if len(word) > 2} - STOP_WORDS
+        named: list[Record] = []
+        # Other results are opened only if those with the number do not settle it.
+        for searched in (sources, others):
+            named += [
+                each
+                for source in searched
+                for each in source.records.with_rarest(telling)
+                if not each.is_part
+            ]
+            verdicts = [
+                _better_match(record, key, _with_amount(named, key), scope) for record, key in holders
+            ]
+            if any(verdict is True for verdict in verdicts):
+                return None
         displaced = [verdict for verdict in verdicts if isinstance(verdict, str)]
         if len(displaced) == len(verdicts):
             return Finding(
                 "number", value.text, OF_ANOTHER_RECORD, value.start, value.end, None, displaced[0]
             )
     return None
+
+
+def _holders(number: Number, source: Source) -> list[tuple[Record, str]]:
+    """The records that have the number, each with its key."""
+    size, slack = abs(number.value), number.precision / 2
+    return [
+        (record, key)
+        for record in source.records.with_digits(queries.number(size, slack).digits)
+        for key, amount in (() if record.is_part else record.amounts)
+        if abs(amount - size) <= slack
+    ]
+
+
+def _with_amount(records: list[Record], key: str) -> list[tuple[Record, float]]:
+    found = ((record, amount) for record in records for own, amount in record.amounts if own == key)
+    return list(islice(found, _MAX_RIVALS))
 
 
 def amount_instead(number: Number, args: Mapping[str, Any], view: View) -> str | None:
@@ -84,9 +102,9 @@ def amount_instead(number: Number, args: Mapping[str, Any], view: View) -> str |
         abs(value) == number.value for _, value in leaves(subject.fields) if isinstance(value, int | float)
     ):
         return None
-    for key, own in subject.amounts if subject in source.records else ():
-        peers = source.amounts_by_key.get(key, ())
-        if any(amount == number.value and peer.parent is subject.parent for peer, amount in peers):
+    peers = _holders(number, source)
+    for key, own in subject.amounts:
+        if any(held == key and peer.parent is subject.parent for peer, held in peers):
             return f"{key} is {own:g}"
     return None
 

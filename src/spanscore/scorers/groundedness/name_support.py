@@ -41,7 +41,7 @@ def _holds(source: Source, name: list[str]) -> bool:
     """The words stand together in one value, or are values of one record, like first and last name."""
     if len(name) == 1 or _stand_together(source.spaced, name):
         return True
-    for record in source.records_with(name):
+    for record in source.records.with_rarest(name):
         rest = f" {' '.join(name)} "
         for phrase in record.phrases:
             rest = rest.replace(phrase, " ")

@@ -19,7 +19,7 @@ _PROSE_FROM_CHARS = 120
 
 def passages_of(source: Source) -> Iterator[str]:
     """Prose by the sentence, and JSON as "Linden Kitchen: price is 24.5, vegan is no."."""
-    if not source.records:
+    if not source.is_data or not any(source.records):
         yield from _sentences("\n".join(dict.fromkeys(source.strings())))
     for record in source.records:
         if record.is_part:

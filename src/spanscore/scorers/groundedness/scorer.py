@@ -68,7 +68,7 @@ class Groundedness(Scorer):
         view = view_for(step, store.mark(turn, step), turn, _NO_SETTINGS)
         trace = trace_text(output, view, calls)
         return replace(
-            for_review(score_trace(trace, view, by_wording=True), trace, view, input), by_hand=True
+            for_review(score_trace(trace, view, by_wording=True), trace, view, input), from_evaluate=True
         )
 
 

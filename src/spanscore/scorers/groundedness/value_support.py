@@ -119,7 +119,7 @@ def _is_converted(number: Number, view: View, recent: list[Source]) -> bool:
         return view.has(cents, recent)
     # Among few numbers, a bare one may be in any of the usual units of weather data.
     is_weather = number.unit.dimension in ("temperature", "speed")
-    allows_bare = is_weather and sum(len(source.numbers) for source in recent) <= _FEW_NUMBERS
+    allows_bare = is_weather and sum(source.number_count for source in recent) <= _FEW_NUMBERS
     return any(
         _is_in_unit(Number(value, slack, unit), allows_bare, view, recent)
         for unit, value, slack in conversions(number)

@@ -39,16 +39,23 @@ class SessionHistory:
         self._agents = _DefinedAgents(root, tuple(context.plugin_manager.plugins))
         self.marker: Hashable = self._events[-1].id if self._events else None, context.invocation_id
 
+    def ends_with(self, marker: Any) -> bool:
+        return self._after(marker) == []
+
     def since(self, marker: Any) -> Sequence[RecordedRun] | None:
+        unread = self._after(marker)
+        return None if unread is None else self._read(unread, self._length - len(unread))
+
+    def _after(self, marker: Any) -> list[Event] | None:
+        """The events after the run with this marker, or None if it is not among them."""
         event_id, invocation_id = marker
         at = next((at for at in reversed(range(self._length)) if self._events[at].id == event_id), None)
         if at is None:
             return None
         later = self._events[at + 1 : self._length]
-        unread = list(
+        return list(
             dropwhile(lambda each: each.invocation_id == invocation_id and each.author != "user", later)
         )
-        return self._read(unread, self._length - len(unread)) if unread else []
 
     def whole(self) -> Sequence[RecordedRun]:
         return self._read(self._events[: self._length], 0) if self._length else []
