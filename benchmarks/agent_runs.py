@@ -41,11 +41,6 @@ def text_before(chat, index):
     )
 
 
-def has_unseen_number(text, chat, index):
-    """The baseline: a number over 10 that is nowhere earlier."""
-    return any(number > 10 for number in numbers_in(text) - numbers_in(text_before(chat, index)))
-
-
 def repeats_a_call(chat):
     """The baseline: the same call with the same result three times."""
     results = {
@@ -63,19 +58,6 @@ def measure(sets, steps_of, show):
     """Rows of: measure, the baseline's hits, spanscore's hits. Each list of hits has a bool for each case."""
     tau = successful_tau(sets)
     everything = [chat for chats in sets.values() for chat in chats]
-    calls = [(chat, step) for chat in tau for step in steps_of[chat["id"]] if step.kind == "tool"]
-    answers = [
-        (chat, step)
-        for chat in tau
-        for step in steps_of[chat["id"]]
-        if step.kind == "llm" and step.text.strip()
-    ]
-    said = [
-        (chat, at, each)
-        for chat in tau
-        for at, each in enumerate(chat["messages"])
-        if each["role"] == "assistant"
-    ]
     wrong_email = [chat for chat in sets["workbench"] if chat["labels"].get("wrong_email")]
     at_limit = [chat for chat in everything if chat["labels"].get("hit_step_or_time_limit")]
     successful = [chat for chat in everything if chat["success"]]
@@ -85,15 +67,6 @@ def measure(sets, steps_of, show):
             any(fails(step, name) and step.kind in kinds for step in steps_of[chat["id"]]) for chat in chats
         ]
 
-    for topic, cases in (("calls", calls), ("answers", answers)):
-        for chat, step in cases:
-            for finding in step.scores["groundedness"].findings:
-                around = (
-                    step.text[max(finding.start - 70, 0) : finding.end + 40]
-                    if step.text
-                    else f"{step.name} {finding.path}"
-                )
-                show(topic, chat["id"], f"{finding.kind} {finding.value!r} {finding.problem}: {around!r}")
     for chat in successful:
         for reason in {
             step.scores["loop_count"].reason
@@ -102,20 +75,6 @@ def measure(sets, steps_of, show):
         }:
             show("loops", chat["id"], reason)
     return [
-        (
-            "Successful tau runs: tool calls failed",
-            [
-                has_unseen_number(call["function"]["arguments"], chat, at)
-                for chat, at, each in said
-                for call in each.get("tool_calls") or ()
-            ],
-            [fails(step, "groundedness") for _, step in calls],
-        ),
-        (
-            "Successful tau runs: answers failed",
-            [has_unseen_number(each["content"], chat, at) for chat, at, each in said if each.get("content")],
-            [fails(step, "groundedness") for _, step in answers],
-        ),
         ("Successful tau runs: flagged for adherence", None, any_failed(tau, "instruction_adherence")),
         (
             "WorkBench wrong_email runs caught",

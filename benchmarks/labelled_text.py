@@ -15,6 +15,7 @@ from spanscore.report.accuracy import auroc
 from spanscore.scorers.groundedness import answer, wording
 
 FOLDS = 5
+APART = "mtrag"  # Reported, but not in the mean.
 
 
 def read_jsonl(path):
@@ -43,7 +44,8 @@ def aurocs(rows, scores):
             * auroc(*([score for label, score in pairs if label is wanted] for wanted in (True, False))).value
             for pairs in mixed
         ) / sum(map(len, mixed))
-    return columns | {"mean": sum(columns.values()) / len(columns)}
+    headline = [value for column, value in columns.items() if column != APART]
+    return columns | {"mean": sum(headline) / len(headline)}
 
 
 def token_overlap(row):

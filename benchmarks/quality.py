@@ -6,11 +6,12 @@ from pathlib import Path
 
 import agent_runs
 import labelled_text
-import planted_faults
+import left_out
 
 import spanscore
+from spanscore import faults
 
-PARTS = ("text", "runs", "planted", "ifeval")
+PARTS = ("text", "groundedness", "runs", "ifeval")
 
 
 def share(hits):
@@ -50,6 +51,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="for the planted faults")
     parser.add_argument("--errors", action="store_true", help="list each false alarm and miss")
     options = parser.parse_args()
+    faults.raise_faults = True
 
     def show(*fields):
         if options.errors:
@@ -70,8 +72,8 @@ def main():
             f"Time to score a step: median {times[49]:.2f} ms, 99th percentile {times[98]:.1f} ms, "
             f"of {len(steps)} steps"
         )
-    if "planted" in options.only:
-        print_rows(planted_faults.measure(agent_runs.successful_tau(sets), show, options.seed))
+    if "groundedness" in options.only:
+        left_out.report(sets, options.seed, show)
     if "ifeval" in options.only:
         print_rows(instruction_following(options.data, show))
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -53,7 +54,16 @@ def explain(error: ValidationError) -> str:
     return " ".join(problems)
 
 
+Grounding = Literal["balanced", "strict"]
+
+
+class ToolSettings(Table):
+    writes: bool | None = None
+
+
 class AgentSettings(Table):
+    grounding: Grounding | None = None
+    known: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     creative: bool = False
     expected_iterations: Annotated[int, Field(ge=1)] | None = None
@@ -82,14 +92,33 @@ class Settings(Table):
     drift_baseline: str | None = None
     drift_warmup: Annotated[int, Field(ge=30)] = 500
     exempt: tuple[str, ...] = ()
+    grounding: Grounding = "balanced"
+    known: tuple[str, ...] = ()
+    tools: dict[str, ToolSettings] = {}
     agents: dict[str, AgentSettings] = {}
 
     def for_agent(self, name: str | None) -> AgentSettings:
-        return self.agents.get(name or "", _NO_AGENT_SETTINGS)
+        return _merged(self.agents, name or "", _NO_AGENT_SETTINGS)
+
+    def for_tool(self, name: str) -> ToolSettings:
+        return _merged(self.tools, name, _NO_TOOL_SETTINGS)
 
 
-_NO_AGENT_SETTINGS = AgentSettings()
-_FILE_ONLY = {"version", "agents"}
+_NO_AGENT_SETTINGS, _NO_TOOL_SETTINGS = AgentSettings(), ToolSettings()
+_FILE_ONLY = {"version", "agents", "tools"}
+_LISTS = ("exempt", "known")
+
+_Section = TypeVar("_Section", bound=Table)
+
+
+def _merged(sections: Mapping[str, _Section], name: str, merged: _Section) -> _Section:
+    """The sections that match a name. Lists add up. Else a later pattern wins, and the exact name over all."""
+    matching = [pattern for pattern in sections if pattern != name and fnmatchcase(name, pattern)]
+    for section in (sections[key] for key in (*matching, name) if key in sections):
+        given = {key: getattr(section, key) for key in section.model_fields_set}
+        lists = {key: getattr(merged, key) + value for key, value in given.items() if type(value) is tuple}
+        merged = merged.model_copy(update=given | lists)
+    return merged
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any) -> Settings:
@@ -134,7 +163,7 @@ def _from_environment() -> dict[str, Any]:
             continue
         if variable in valid:
             name = valid[variable]
-            values[name] = [part.strip() for part in text.split(",")] if name == "exempt" else text
+            values[name] = [part.strip() for part in text.split(",")] if name in _LISTS else text
         elif get_close_matches(variable.removeprefix(_PREFIX).lower(), valid.values(), cutoff=0.8):
             # Only near misses: Kubernetes sets SPANSCORE_PORT and the like for a service of that name.
             raise ConfigError(not_one_of("variable", variable, valid))

@@ -94,7 +94,7 @@ def clean_text(text: str) -> str:
 
 def _snapshot(value: object) -> bytes:
     with suppress(Exception):
-        if len(encoded := _encode(value)) <= 2 * MAX_VALUE_BYTES:
+        if len(encoded := _serialize(value)) <= 2 * MAX_VALUE_BYTES:
             return encoded
     return _encode(_Pruner().copy(value, 0))
 
@@ -115,7 +115,12 @@ def _encode(value: object) -> bytes:
 
 
 def _as_plain_data(value: object) -> Any:
-    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=_describe)
+    return _decode(_serialize(value))
+
+
+def _serialize(value: object) -> bytes:
+    """An object of the application's. pydantic leaves out the fields that it has marked as excluded."""
+    return pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="null", fallback=_describe)
 
 
 def _describe(value: object) -> str:
@@ -178,7 +183,7 @@ class _Pruner:
                     return [*items, CUT]
             return items
         try:
-            return self.copy(pydantic_core.from_json(_encode(value)), depth)
+            return self.copy(pydantic_core.from_json(_serialize(value)), depth)
         except Exception:
             return CUT
 

@@ -43,7 +43,8 @@ _SCALES = {LOOP_COUNT: Scale.COUNT}
 class Finding:
     """One thing that made a score fail. Findings quote the run, so they count as content.
 
-    `cause` is the exception: a sentence with no content and no count, which like findings share.
+    `confidence`, from 0 to 1, is how likely it is a real fault. `cause` is no content: it is a sentence
+    with no value and no count, which like findings share.
     """
 
     kind: str
@@ -54,6 +55,7 @@ class Finding:
     path: str | None = None
     evidence: str | None = None
     cause: str = ""
+    confidence: float = 1.0
 
 
 @dataclass(frozen=True, init=False)

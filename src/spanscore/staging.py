@@ -76,7 +76,7 @@ class ScoredSpans:
         self._settings = settings
         assert instrumentor.active is not None
         instrumentor.active.engine.sinks.append(_RunCollector(self._runs))
-        instrumentor.active.engine.explains = True
+        instrumentor.active.engine.is_staged = True
 
     @property
     def spans(self) -> list[ReadableSpan]:

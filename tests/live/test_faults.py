@@ -3,9 +3,11 @@
 import asyncio
 import datetime
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 
+import pydantic
 import pytest
 from google.adk.agents import BaseAgent, LoopAgent
 from google.adk.apps import App
@@ -331,3 +333,32 @@ async def test_a_slow_custom_scorer_costs_no_other_score(scored, containing):
     released.set()
     assert found == {"slow": ["unscored"] * 6, "quick": ["pass"] * 6, "groundedness": ["pass"] * 6}
     assert answers(scored) == ["pass"] * 6
+
+
+async def test_a_custom_scorers_time_starts_when_it_runs(scored):
+    def slow(step, run):
+        time.sleep(0.3)
+        return step.args["city"] != "7"
+
+    scored.configure(scorers=[spanscore.scorer("slow", on="tool")(slow)], hold_seconds=4)
+    await converse(agent("a", [[call("search", city=str(n)) for n in range(8)], "Done."], search), ["Go."])
+    assert [step.scores["slow"].label for step in scored.runs[0].steps if step.kind == "tool"] == [
+        *["pass"] * 7,
+        "fail",
+    ]
+
+
+async def test_the_recording_leaves_out_what_the_application_excluded(scored):
+    @pydantic.dataclasses.dataclass
+    class Account:
+        name: str
+        token: str = pydantic.Field(exclude=True)
+
+    def account():
+        """Read the account."""
+        return {"account": Account("Mia", "hunter2")}
+
+    scored.configure(capture_content=True)
+    await converse(agent("a", [call("account"), "Done."], account), ["Go."])
+    recording = "".join(values(scored.spans, "record"))
+    assert ("Mia" in recording, "hunter2" in recording) == (True, False)

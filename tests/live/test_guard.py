@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.adk.agents import BaseAgent, LoopAgent, ParallelAgent, SequentialAgent
@@ -216,4 +217,22 @@ async def test_a_long_check_leaves_the_event_loop_free(scored_spans, monkeypatch
     monkeypatch.setattr(engine, "score_call", slow)
     scored_spans.configure(guard=Guard(grounded_tools=["book"]))
     await converse(agent("a", [call("book", restaurant="Green Lotus"), "Sorry."], book), ["Book one."])
+    assert calls(scored_spans, "book", "guard.action") == ["blocked"]
+
+
+async def test_the_guard_needs_neither_the_loops_executor_nor_clean_state_keys(scored_spans):
+    closed = ThreadPoolExecutor(1)
+    closed.shutdown()
+
+    async def odd_key(tool_context):
+        """Set a key."""
+        tool_context.state["a\udc80"] = 1
+
+    async def book(restaurant: str):
+        """Book a table."""
+
+    asyncio.get_running_loop().set_default_executor(closed)
+    scored_spans.configure(guard=Guard(grounded_tools=["book"]))
+    script = [call("odd_key"), call("book", restaurant="Green Lotus"), "Sorry."]
+    await converse(agent("a", script, odd_key, book), ["Book one."])
     assert calls(scored_spans, "book", "guard.action") == ["blocked"]

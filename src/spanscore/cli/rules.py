@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from fnmatch import fnmatchcase
 
 import click
 
@@ -27,8 +28,8 @@ def rules(agent: str, as_json: bool, config: str | None) -> None:
     settings = load_scoring(config, model="local").settings
     with quietly():
         prompts = asyncio.run(prompts_of(load_agent(agent), note))
-    for unknown in settings.agents.keys() - {prompt.agent for prompt in prompts}:
-        if settings.agents[unknown].rules:
+    for unknown, own in settings.agents.items():
+        if own.rules and not any(fnmatchcase(prompt.agent, unknown) for prompt in prompts):
             note(f"The settings have rules for {unknown}, which is not a model agent here.")
     for prompt in prompts:
         directives = compile_instruction(

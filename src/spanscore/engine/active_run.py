@@ -50,7 +50,7 @@ class Task:
 
 class ActiveRun:
     def __init__(
-        self, scoring: Scoring, session: Session, start: RunStart, history: History | None, *, explains: bool
+        self, scoring: Scoring, session: Session, start: RunStart, history: History | None, *, is_staged: bool
     ) -> None:
         self.session, self.start = session, start
         self.memory = session.begin(start, history)
@@ -58,7 +58,8 @@ class ActiveRun:
         self.is_bulk = start.size > _BULK_BYTES
         self.last_lane: str | None = None
         self.tasks: deque[Task] = deque()  # In order, until each has its final result.
-        self._scoring = scoring
+        self._scoring, self._is_staged = scoring, is_staged
+        explains = is_staged or bool(scoring.custom or scoring.expected_route)
         self._scorer: RunScorer | None = RunScorer(scoring, session, self.memory, start, explains=explains)
         self._rollup = Rollup()
         self._bytes, self._seconds = 0, 0.0
@@ -73,11 +74,10 @@ class ActiveRun:
         return task
 
     def score(self, task: Task, lane: str, on_done: Callable[[object], None]) -> None:
-        """A user's code gets half of `hold_seconds`, or what is left of that time."""
-        hold, started, cpu = self._scoring.settings.hold_seconds, time.monotonic(), time.thread_time()
+        started, cpu = time.monotonic(), time.thread_time()
         self.last_lane = lane
         if scorer := self._scorer:
-            scored = scorer.score(task.step, min(started + hold / 2, task.due), on_done)
+            scored = scorer.score(task.step, float("inf") if self._is_staged else task.due, on_done)
             if self.start.turn is None and self.memory.is_read:
                 self.start = replace(self.start, turn=self.memory.number)
             task.scored = scored._replace(seconds=time.monotonic() - started)

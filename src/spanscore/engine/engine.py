@@ -39,8 +39,8 @@ class Engine:
     def __init__(
         self, scoring: Scoring, sinks: Sequence[Sink], on_tick: Callable[[], None] = lambda: None
     ) -> None:
-        self.sinks = list(sinks)
-        self.explains = bool(scoring.custom or scoring.expected_route)  # Whether anyone reads the findings.
+        self.sinks, self.settings = list(sinks), scoring.settings
+        self.is_staged = False  # In a test, findings are read and no custom scorer is skipped.
         self._scoring, self._hold = scoring, scoring.settings.hold_seconds
         self._on_tick = on_tick
         self._is_closed = False
@@ -49,7 +49,7 @@ class Engine:
     def reset(self) -> None:
         """Start with no work and no threads, as after a fork."""
         vars(self._scoring).pop("executors", None)
-        self.sessions = Sessions(self._scoring.settings)
+        self.sessions = Sessions(self.settings)
         self._scheduler: Scheduler[Task] = Scheduler()
         self._runs: dict[RunId, ActiveRun] = {}
         self._hurry, self._answered = threading.Event(), threading.Event()
@@ -64,7 +64,7 @@ class Engine:
         """Open a run. `history` is read only for the turns that this process has not seen."""
         self._start_threads()
         session = self.sessions.open(start.run.session)
-        self._runs[start.run] = ActiveRun(self._scoring, session, start, history, explains=self.explains)
+        self._runs[start.run] = ActiveRun(self._scoring, session, start, history, is_staged=self.is_staged)
 
     def submit(self, step: BaseStep) -> None:
         """Queue a finished step of an open run. Never waits. The outermost step ends the run."""
@@ -74,9 +74,7 @@ class Engine:
         task = run.add(step)
         if self._is_closed:
             self._shed(run, "shutdown")
-        elif (
-            run.shed or queue.count >= self._scoring.settings.max_held_spans or queue.size > MAX_QUEUED_BYTES
-        ):
+        elif run.shed or queue.count >= self.settings.max_held_spans or queue.size > MAX_QUEUED_BYTES:
             self._shed(run, "queue_full")
         else:
             queue.put(task)
@@ -89,7 +87,7 @@ class Engine:
 
     def check(self, call: ToolCall) -> Score:
         """The groundedness of a call that has yet to be made, worked out on the caller's thread."""
-        run, settings = self._runs[call.run], self._scoring.settings
+        run, settings = self._runs[call.run], self.settings
         with run.session.lock:
             run.session.catch_up()
             if run.session.is_broken:

@@ -14,11 +14,15 @@ from spanscore.score import Score, faulted
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.review import Model, Review, fallback
 
+_POLL_S = 0.05
 _Answer = tuple[Score | None, Future[Score] | None]  # The local score, and a model's review of it.
 
 
 class PendingScore:
-    """Starts the scorer. With an `executor` it runs there, and has until `deadline`."""
+    """Starts the scorer. With an `executor` it runs there, for at most half of `hold_seconds`.
+
+    There it is skipped if its turn comes too late to answer by `deadline`.
+    """
 
     def __init__(
         self,
@@ -32,13 +36,30 @@ class PendingScore:
     ) -> None:
         self.scorer = scorer
         self._executor, self._deadline = executor, deadline
+        self._limit, self._started = context.settings.hold_seconds / 2, float("inf")
         self._keeps_local = context.settings.fallback
         self._answer: _Answer | None = None
         if executor is None:
             self._answer = self._run(step, context, model, on_done)
         else:
-            self._job: Future[_Answer] = executor.submit(lambda: self._run(step, context, model, on_done))
+            self._job: Future[_Answer] = executor.submit(
+                lambda: self._run_in_turn(step, context, model, on_done)
+            )
             self._job.add_done_callback(on_done)
+
+    def _run_in_turn(
+        self, step: BaseStep, context: Context, model: Model | None, on_done: Callable[[object], None]
+    ) -> _Answer:
+        assert self._executor is not None
+        now = time.monotonic()
+        if now + min(self._executor.last_seconds, self._limit) > self._deadline:
+            return self._overloaded(), None
+        self._started = now
+        return self._run(step, context, model, on_done)
+
+    def _overloaded(self) -> Score:
+        reason = "The scorer was busy with other steps."
+        return faulted(self.scorer.name, reason, "Overloaded")._with(scorer=self.scorer.version)
 
     def _run(
         self, step: BaseStep, context: Context, model: Model | None, on_done: Callable[[object], None]
@@ -65,8 +86,8 @@ class PendingScore:
         faults.report(f"scorer {scorer.name}" if scorer.runs_user_code else scorer.name, error)
         return faulted(scorer.name, f"The scorer {what}.", type(error).__name__)._with(scorer=scorer.version)
 
-    def _settle(self, *, now: bool = False) -> _Answer | None:
-        """The scorer's answer if it has given one or its time is up, which `now` makes it."""
+    def _settle(self) -> _Answer | None:
+        """The scorer's answer if it has given one or its time is up."""
         if self._answer is None and self._executor is not None:
             if self._job.done() and not self._job.cancelled():
                 error = self._job.exception()
@@ -75,7 +96,10 @@ class PendingScore:
                     if error
                     else self._job.result()
                 )
-            elif now or time.monotonic() >= self._deadline:
+            elif (self._executor.is_stuck or time.monotonic() >= self._deadline) and self._job.cancel():
+                self._answer = self._overloaded(), None
+                self._executor.abandon(self._job)
+            elif time.monotonic() >= self._started + self._limit:
                 self._answer = self._fault(TimeoutError(), "took too long"), None
                 self._executor.abandon(self._job)
         return self._answer
@@ -86,10 +110,10 @@ class PendingScore:
         return answer is not None and (answer[1] is None or answer[1].done())
 
     def local(self) -> Score | None:
-        """The scorer's own score. Waits for it until the deadline."""
-        if self._answer is None:
-            wait([self._job], max(self._deadline - time.monotonic(), 0))
-        return (self._settle(now=True) or (None,))[0]
+        """The scorer's own score. Waits for it until its time is up."""
+        while (answer := self._settle()) is None:
+            wait([self._job], _POLL_S)
+        return answer[0]
 
     def final(self) -> Score | None:
         """The score after any review. Waits for both."""
@@ -98,7 +122,7 @@ class PendingScore:
 
     def so_far(self) -> Score | None:
         """The best score that there is without waiting."""
-        local, review = self._settle(now=True) or (None, None)
+        local, review = self._settle() or (self._overloaded(), None)
         if local is None or review is None:
             return local
         return review.result() if review.done() else fallback(local, "Deadline", keep_local=self._keeps_local)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -172,7 +171,7 @@ def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run
         # A recording brings the results of its custom scorers. They stand unless that scorer runs again.
         written = recorded.scores.get(step.started, {})
         kept = {name: score for name, score in written.items() if not score.inherited and name not in again}
-        steps.append(scorer.score(step, time.monotonic() + scoring.settings.hold_seconds / 2, given=kept))
+        steps.append(scorer.score(step, float("inf"), given=kept))
         for pending in steps[-1].pending:
             pending.local()
     rollup = Rollup()

@@ -14,6 +14,7 @@ from spanscore.record.steps import BaseStep, ModelCall, RunStart
 from spanscore.scorers.base import EarlierTurns
 from spanscore.scorers.evidence.store import EvidenceStore, Turn
 from spanscore.scorers.loops import MAX_ANSWERS, answer_key
+from spanscore.scorers.tool_calls import may_have_acted
 
 _SESSION_BYTES = 6000  # An empty session's objects.
 _STEP_BYTES = 1500  # A step's objects, apart from its content.
@@ -125,16 +126,18 @@ class Session:
 
     def _take(self, memory: RunMemory, step: BaseStep) -> None:
         self.store.take(memory.evidence, step)
-        is_answer = isinstance(step, ModelCall) and step.is_answer
         # What happens inside a tool is not in the history, so another replica could not know it.
-        if (step.kind != "tool" and not is_answer) or any(each.kind == "tool" for each in step.ancestors()):
+        if any(each.kind == "tool" for each in step.ancestors()):
             return
         earlier = self._earlier
-        if isinstance(step, ModelCall):
+        if isinstance(step, ModelCall) and step.is_answer:
             answers = (*earlier.answers[1 - MAX_ANSWERS :], answer_key(step))
-            self._earlier = EarlierTurns(earlier.tools_called, step.text[-_MAX_ANSWER_CHARS:], answers)
-        elif step.name not in earlier.tools_called and len(earlier.tools_called) < _MAX_TOOL_NAMES:
-            self._earlier = earlier._replace(tools_called=earlier.tools_called | {step.name})
+            earlier = earlier._replace(last_answer=step.text[-_MAX_ANSWER_CHARS:], answers=answers)
+        if step.kind == "tool" and len(earlier.tools_called) < _MAX_TOOL_NAMES:
+            earlier = earlier._replace(tools_called=earlier.tools_called | {step.name})
+        if len(earlier.actors) < _MAX_TOOL_NAMES and may_have_acted(step, self._settings):
+            earlier = earlier._replace(actors=earlier.actors | {step.name})
+        self._earlier = earlier
 
 
 class Sessions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -20,6 +21,12 @@ class SerialExecutor:
         self._worker: threading.Thread | None = None
         self._running: Future[Any] | None = None
         self._threads = 0
+        self.last_seconds = 0.0  # How long the last job took.
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether so many jobs hang that no other can start."""
+        return self._worker is None and self._threads >= _MAX_THREADS
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         future: Future[Any] = Future()
@@ -48,8 +55,11 @@ class SerialExecutor:
         while entry := self._next():
             job, future = entry
             if future.set_running_or_notify_cancel():
+                started = time.monotonic()
                 try:
-                    future.set_result(job())
+                    result = job()
+                    self.last_seconds = time.monotonic() - started
+                    future.set_result(result)
                 except BaseException as error:
                     future.set_exception(error)
 

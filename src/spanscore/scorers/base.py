@@ -27,6 +27,7 @@ class EarlierTurns(NamedTuple):
     tools_called: frozenset[str] = frozenset()
     last_answer: str = ""
     answers: tuple[tuple[str | None, int], ...] = ()  # The latest ones: the agent, and a hash of the words.
+    actors: frozenset[str] = frozenset()  # The tools and the code that may have changed something.
 
 
 @dataclass(frozen=True, slots=True)

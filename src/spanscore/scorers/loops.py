@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from spanscore.config import not_one_of
+from spanscore.config import Settings, not_one_of
 from spanscore.jsonlike import Json, dumps, freeze
 from spanscore.record.steps import (
     KINDS,
@@ -24,7 +24,7 @@ from spanscore.score import LOOP_COUNT, Finding, Scale, Score, badness, unscored
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.facts import visits
 from spanscore.scorers.text import fold, key_words, squash, wordset
-from spanscore.scorers.tool_calls import has_failed, is_write, unwrap
+from spanscore.scorers.tool_calls import has_failed, unwrap, writes
 
 FAILS_AT = 3
 WRITE_FAILS_AT = 2
@@ -60,6 +60,9 @@ class _Call:
     count: int = 1
 
 
+_DEFAULTS = Settings()
+
+
 class LoopCount(Scorer):
     """Counts repeated answers within a session, and calls only within a run: a user may ask again."""
 
@@ -73,7 +76,7 @@ class LoopCount(Scorer):
     def score(self, step: BaseStep, context: Context) -> Score | None:
         finder = context.memo(LoopFinder)
         if isinstance(step, ToolCall):
-            return finder.take_call(step)
+            return finder.take_call(step, context.settings)
         if isinstance(step, ModelCall):
             return finder.take_queries(step)
         assert isinstance(step, Container)
@@ -129,11 +132,9 @@ class LoopFinder:
         last = self._last_like(step, _signature(step))
         return last.count if last and not self._waits_on_progress(step) else 0
 
-    def take_call(self, step: ToolCall) -> Score:
-        failed = has_failed(step)
-        call = _Call(
-            step, step.name, _signature(step), step.error or step.result.value, is_write(step.name), failed
-        )
+    def take_call(self, step: ToolCall, settings: Settings = _DEFAULTS) -> Score:
+        failed, is_write = has_failed(step), bool(writes(step, settings))
+        call = _Call(step, step.name, _signature(step), step.error or step.result.value, is_write, failed)
         if (last := self._last_like(step, call.signature)) and not self._waits_on_progress(step):
             done_again = call.writes and not failed and not last.failed and not _is_toggle(step.name)
             if step.guard_action == "blocked":

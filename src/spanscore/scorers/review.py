@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from spanscore.score import Score, faulted
+from spanscore.score import Finding, Score, faulted
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.claims import Claim
 
@@ -31,6 +31,7 @@ class ClaimsReview(Review):
     """Does the evidence bear out each claim?"""
 
     claims: Sequence[Claim]
+    doubts: Sequence[Finding] = ()  # Findings in them that are too doubtful to fail the text.
     evidence: Sequence[Source]
     has_all_evidence: bool
 

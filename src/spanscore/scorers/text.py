@@ -29,6 +29,13 @@ _ABBREVIATION = re.compile(
     re.I,
 )
 _GOES_ON = re.compile(r"(?<=[ap]\.m|etc)\. [a-z(]")
+THINK_TAGS = re.compile(r"<(think|thinking|thought|scratchpad)>.*?(?:</\1>|\Z)\s*", re.I | re.S)
+THOUGHTS = re.compile(
+    rf"{THINK_TAGS.pattern}"
+    r"|^[ \t*]*(?:thought|thinking|reasoning)\**:[^\n]*"
+    r"|/\*(?:PLANNING|REPLANNING|REASONING)\*/.*?(?=/\*[A-Z_]+\*/|\Z)|/\*[A-Z_]+\*/",
+    re.I | re.S | re.M,
+)
 _stemmers = threading.local()
 
 

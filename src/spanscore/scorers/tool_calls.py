@@ -6,8 +6,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from spanscore.jsonlike import Json, parse_if_json
-from spanscore.record.steps import TRANSFER_TOOL, ToolCall
+from spanscore.config import Settings
+from spanscore.jsonlike import NULL, Json, parse_if_json
+from spanscore.record.steps import TRANSFER_TOOL, BaseStep, Container, ToolCall
 from spanscore.scorers.text import key_words, wordset
 
 # ADK's own plumbing: these calls change nothing outside the run and return no facts.
@@ -17,7 +18,7 @@ _READ_VERBS = wordset(
     """get list search find read fetch query lookup look check view show describe retrieve load calculate
     compute count browse inspect validate verify poll is has can estimate preview"""
 )
-_WRITE_VERBS = wordset(
+WRITE_VERBS = wordset(
     """add append apply approve archive assign book buy cancel change charge clear close commit confirm create
     delete deploy disable drop edit enable exchange forward grant insert invite issue make merge modify move
     notify pay place post publish purchase push put refuel refund register reject remove rename reply
@@ -33,7 +34,7 @@ _FAILED_STATUS = wordset("error failed failure fail denied rejected declined tim
 _ERROR_TEXT = re.compile(
     r"\W{0,3}(?:\w*(?:error|exception)\b(?!\s+(?:rate|log|count|budget|handling"
     r"|code\w*\s+\w+\s+means))|traceback"
-    r"|failed\b|failure\b|fatal\b|invalid\b|unable to|could ?n[o']t|cannot\b|permission denied|fehler|erreur)"
+    r"|failed\b|aborted\b|failure\b|fatal\b|invalid\b|unable to|could ?n[o']t|cannot\b|permission denied|fehler|erreur)"
     r"|[^\n]{0,60}\bmust be one of\b"
     r"|[^\n]{0,80}\b(?:not found|not valid|not provided|does not exist|timed out|failed)\.?\s*$",
     re.I,
@@ -46,14 +47,42 @@ _WRAPPER_KEYS = ("result", "output", "response")
 _WRAPPED = (b'"', *(f'{{"{key}":'.encode() for key in _WRAPPER_KEYS))
 
 
-@lru_cache(maxsize=1024)
+def writes(call: ToolCall, settings: Settings) -> bool | None:
+    """Whether a call changes something, or None if that is not known. The user's word beats any guess."""
+    stated = settings.for_tool(call.name).writes
+    if stated is None and (stated := _by_verb(call.name)) is None:
+        declared = call.declared_tools.value.get(call.name) or {}
+        opening = "".join(str(declared.get("description") or "").split()[:1]).removesuffix("s")
+        # "Returns the ..." describes a read.
+        return None if opening.lower() == "return" else _by_verb(opening)
+    return stated
+
+
 def is_write(tool: str) -> bool:
     """Whether the first verb in the tool's name says that it changes something."""
+    return bool(_by_verb(tool))
+
+
+def reads_by_name(tool: str) -> bool:
+    return _by_verb(tool) is False
+
+
+@lru_cache(maxsize=1024)
+def _by_verb(tool: str) -> bool | None:
     if tool in CONTROL_TOOLS:
         return False
     parts = key_words(tool.rpartition(".")[2])
-    verb = next((word for word in parts if word in _READ_VERBS or word in _WRITE_VERBS), None)
-    return verb in _WRITE_VERBS and not (verb in _ALSO_NOUNS and parts[-1] in _READ_NOUNS)
+    verb = next((word for word in parts if word in _READ_VERBS or word in WRITE_VERBS), None)
+    if parts and parts[-1] in _READ_NOUNS and (verb is None or verb in _ALSO_NOUNS):
+        return False
+    return None if verb is None else verb in WRITE_VERBS
+
+
+def may_have_acted(step: BaseStep, settings: Settings) -> bool:
+    """Whether a step is code with a result, or a call that succeeded and is not known to be a read."""
+    if isinstance(step, ToolCall):
+        return writes(step, settings) is not False and not has_failed(step)
+    return isinstance(step, Container) and step.result != NULL
 
 
 def unwrap(result: Any) -> Any:
@@ -91,7 +120,9 @@ def _is_error(result: Any) -> bool:
         return False
     if any(map(result.get, ("error", "errors", "error_message", "isError", "is_error"))):
         return True
-    code = result.get("status_code", result.get("status"))
+    code = next(
+        (result[key] for key in ("status_code", "http_status", "http", "status") if key in result), None
+    )
     return (
         result.get("success") is False
         or result.get("ok") is False

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from spanscore.score import ADHERENCE, Finding, Score, quote
 from spanscore.scorers.adherence.compiler import Compiled
 from spanscore.scorers.adherence.rule import Outcome, Rule, TextRule, ToolRule, ToolUse
+from spanscore.scorers.text import THINK_TAGS
 
 
 def unchecked(directives: Sequence[Compiled]) -> list[str]:
@@ -21,10 +22,12 @@ def score_adherence(
     use: ToolUse | None = None,
 ) -> Score:
     """Check the rules on text when there is `text`, and those on tool use when there is `use`."""
+    # Thoughts are no part of the answer, unless a rule speaks of them.
+    whole, text = text or "", text and (THINK_TAGS.sub("", text) or None)
 
     def outcome_of(rule: Rule) -> Outcome:
         if isinstance(rule, TextRule) and text is not None and (is_answer or rule.any_text):
-            return rule.check(text)
+            return rule.check(whole if "think" in rule.summary.lower() else text)
         return rule.check(use) if isinstance(rule, ToolRule) and use is not None else None
 
     checked, broken = 0, []

@@ -18,7 +18,6 @@ from typing import Literal
 import stringzilla
 from msgspec import Struct
 
-from spanscore.jsonlike import NO_FIELDS, Json
 from spanscore.scorers.text import UNSPACED, fold, key_words, words
 
 Origin = Literal["user", "instruction", "state", "tool", "schema", "model"]
@@ -59,9 +58,9 @@ class Entry(Struct, frozen=True, gc=False):
     relays: Relays = Relays.NOTHING
     call: Entry | None = None  # The arguments of the call that gave this.
     is_hearsay: bool = False  # A model's words, which may rest on evidence that was not seen here.
+    tool: str | None = None  # If this is a call's arguments or its result.
     # For what a model wrote:
-    tool: str | None = None  # The tool, if these are a call's arguments.
-    tools: Json = NO_FIELDS
+    tools: bytes = b"{}"  # The declarations, as JSON.
     is_written: bool = False  # The call changed something, so later results may hold its arguments.
     is_report: bool = False  # The answer of an agent used as a tool, which passes on what that agent saw.
     is_stored: bool = False  # The step changed the state.

@@ -58,7 +58,7 @@ _TIME = re.compile(
       (?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::\d\d(?:\.\d+)?Z?)?(?!\d)|\.(?P<dotted>\d\d)(?=\s?(?:[ap]\.?m\b|uhr)))
         (?:\s?(?P<half>[ap])\.?m\b|\s?uhr\b)?
     | (?P<bare>\d\d?)(?:\s?(?P<bare_half>[ap])\.?m\b|\s?(?:uhr\b|o['’]clock)|h(?P<french>\d\d)\b
-        |[時点點시](?![间間])(?:\s?(?P<cjk>\d\d?)[分분]|(?P<thirty>半))?)
+        |[時点點시](?![间間간])(?:\s?(?P<cjk>\d\d?)[分분]|(?P<thirty>半))?)
     )""",
     re.I | re.X,
 )

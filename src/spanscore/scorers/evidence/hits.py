@@ -9,6 +9,8 @@ from spanscore.scorers.evidence.dates import Day, find_dates, find_times
 from spanscore.scorers.evidence.numbers import FRAGMENT, UNITS, Number, Unit, find_numbers
 from spanscore.scorers.text import key_words
 
+UNSTATED = "unstated"  # The unit under a key such as `duration`, which gives only the dimension.
+_MEASURES = {"time": "time", "duration": "time", "distance": "length"}
 _REACH = 36
 _EDGE = re.compile(r'"|\\[nrt"\\]')
 _JSON_NUMBER = re.compile(rb"\d{1,30}(?:\.\d+)?(?:e[-+]?\d\d?)?(?!\d)")
@@ -73,6 +75,8 @@ def unit_in(key: str) -> Unit | None:
         return None
     if parts[-1] == "id":
         return FRAGMENT
+    if parts[-1] in _MEASURES:
+        return Unit(UNSTATED, _MEASURES[parts[-1]])
     return UNITS.get(parts[-1]) or (UNITS.get(f"°{parts[-1]}") if len(parts) > 1 else None)
 
 

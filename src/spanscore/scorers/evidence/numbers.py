@@ -43,10 +43,10 @@ _UNIT_NAMES = {
     Unit("ml", "volume", 0.001): "ml",
     Unit("gallon", "volume", 3.785412): "gallon gallons",
     Unit("ms", "time", 0.001): "ms milliseconds",
-    Unit("s", "time"): "s sec secs second seconds sekunden",
-    Unit("min", "time", 60): "min mins minute minutes minuten",
-    Unit("h", "time", 3600): "h hr hrs hour hours stunde stunden",
-    Unit("day", "time", 86400): "day days tage tagen",
+    Unit("s", "time"): "s sec secs second seconds sekunden 초 秒",
+    Unit("min", "time", 60): "min mins minute minutes minuten 분 分钟 分",
+    Unit("h", "time", 3600): "h hr hrs hour hours stunde stunden 시간 時間 小时",
+    Unit("day", "time", 86400): "day days night nights tage tagen",
     Unit("week", "time", 604800): "week weeks wochen",
     Unit("c", "temperature"): "°c celsius",
     Unit("f", "temperature", 5 / 9, -160 / 9): "°f fahrenheit",
@@ -66,7 +66,7 @@ _UNIT_NAMES = {
 }
 # The digits of a date, a time or an id. They may be quoted, but they are no amount of anything.
 FRAGMENT = Unit("fragment", "none")
-UNITS = {name: unit for unit, names in _UNIT_NAMES.items() for name in names.split()}
+UNITS = {fold(name): unit for unit, names in _UNIT_NAMES.items() for name in names.split()}
 _SCALES = {
     **dict.fromkeys(("k", "thousand", "tausend", "千", "천"), 1e3),
     **dict.fromkeys(("lakh", "lakhs", "लाख"), 1e5),

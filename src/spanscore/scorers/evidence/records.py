@@ -50,6 +50,9 @@ class Record:
             for key, value in self.fields.items()
             if _is_scalar(value) and _is_identity(key, value)
         }
+        if not named and self.key is None and not self.is_part:
+            # The first text of a row is its label.
+            named = dict(islice(((key, each) for key, each in self.fields.items() if type(each) is str), 1))
         own = frozenset(
             spaced(name)
             for name in [*named.values(), self.key or ""]
@@ -80,6 +83,13 @@ class Record:
             if isinstance(value, str) and len(value) <= _MAX_DESCRIPTION_CHARS
         )
         return frozenset(map(spaced, texts)) - self.identities - {"  "}
+
+    @lazy
+    def numbers(self) -> dict[str, float]:
+        """Its amounts with their signs, less ids."""
+        signed = {key: value for key, value in self.own_fields if type(value) in (int, float)}
+        found = {key: value for key, value in (dict(self.amounts) | signed).items() if abs(value) < 1e30}
+        return {key: float(value) for key, value in found.items() if not _is_identity(key, None)}
 
     @lazy
     def amounts(self) -> list[tuple[str, float]]:

@@ -17,6 +17,7 @@ from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, with_plain_
 from spanscore.scorers.evidence.dates import Day, find_dates, find_epochs, find_times
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS, Number, Unit, spelled_numbers
 from spanscore.scorers.evidence.records import Record, Records, is_table
+from spanscore.scorers.evidence.tables import Table, find_tables, with_rows
 from spanscore.scorers.text import key_words, stems
 
 # What is read of a long piece to get an impression of it. A search always covers all of it.
@@ -25,6 +26,7 @@ _EXCERPT_NUMBERS = 60
 _MAX_NESTED_JSON = 3
 _DIGIT_RUN = re.compile(rb"\d+")
 _NUMERAL = re.compile(rb"\d[-\d.,:]*")
+_TIME_FIELDS = re.compile(rb'"hours?":"?(\d\d?)"?,"minutes?":"?(\d\d?)')
 _CURRENCY_CODES = {
     name: unit
     for name, unit in UNITS.items()
@@ -154,6 +156,7 @@ class Source:
     @lazy
     def times(self) -> set[int]:
         times = {time for _, _, readings in find_times(self.excerpt) for time in readings}
+        times |= {int(hour) * 60 + int(minute) for hour, minute in _TIME_FIELDS.findall(self.raw)}
         return times | {moment.hour * 60 + moment.minute for moment in self.epochs}
 
     @lazy
@@ -169,7 +172,16 @@ class Source:
 
     @lazy
     def records(self) -> Records:
-        return Records(self.value if self.is_data else None)
+        return Records(self.data)
+
+    @lazy
+    def data(self) -> Any:
+        """The value with its tables as lists of objects."""
+        return with_rows(self.value)
+
+    @lazy
+    def tables(self) -> list[Table]:
+        return find_tables(self.data)
 
     def first_record(self) -> list[Record]:
         """The outermost record, or the first of a list, if there is one."""
@@ -181,7 +193,7 @@ class Source:
     @lazy
     def sizes(self) -> set[int]:
         """The length of each list and table."""
-        sizes, containers = set(), [self.value] if self.is_data else []
+        sizes, containers = set(), [self.data] if type(self.data) in (list, dict) else []
         for each in containers:
             if type(each) is list or is_table(each):
                 sizes.add(len(each))
@@ -194,7 +206,9 @@ class Source:
     def columns(self) -> dict[tuple[str | int, ...], list[float]]:
         """The numbers under one key in one list, by their path less the row."""
         columns: dict[tuple[str | int, ...], list[float]] = {}
-        pending: list[tuple[Any, Path, int | None]] = [(self.value, (), None)] if self.is_data else []
+        pending: list[tuple[Any, Path, int | None]] = (
+            [(self.data, (), None)] if type(self.data) in (list, dict) else []
+        )
         for container, path, row_at in pending:
             is_list = type(container) is list
             row_at = len(path) if is_list else row_at

@@ -12,7 +12,7 @@ from spanscore.jsonlike import CUT, NO_FIELDS, NO_ITEMS, NULL, Json, leaves
 from spanscore.record.steps import BaseStep, Container, ModelCall, RunStart, ToolCall
 from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, Relays
 from spanscore.scorers.evidence.source import compact
-from spanscore.scorers.tool_calls import CONTROL_TOOLS, has_failed, is_write, payload_of
+from spanscore.scorers.tool_calls import CONTROL_TOOLS, has_failed, payload_of, writes
 
 MAX_EVIDENCE_BYTES = 16_000_000
 _CUT = CUT.encode()
@@ -69,19 +69,14 @@ class EvidenceStore:
         self._is_incomplete = False
         self._state: dict[str, int] = {}  # A hash of each value.
         self._prompts: dict[int, int] = {}  # The position of each text, by its hash.
-        self._tools: dict[Json, Json] = {}
+        self._tools: dict[bytes, bytes] = {}  # One copy of each set of declarations.
         self._answers: deque[Entry] = deque(maxlen=16)
 
     @property
     def size(self) -> int:
         """The bytes of memory in use."""
         hashes = _HASH_BYTES * (len(self._state) + len(self._prompts))
-        return (
-            self._evidence.shown.size
-            + self._evidence.written.size
-            + hashes
-            + sum(each.size for each in self._tools)
-        )
+        return self._evidence.shown.size + self._evidence.written.size + hashes + sum(map(len, self._tools))
 
     def mark(self, turn: Turn, step: BaseStep) -> Mark:
         return Mark(
@@ -166,8 +161,8 @@ class EvidenceStore:
                 "model",
                 step.args,
                 tool=step.name,
-                tools=self._tools.setdefault(step.declared_tools, Json(step.declared_tools.text)),
-                is_written=is_write(step.name) and not has_failed(step),
+                tools=self._tools.setdefault(step.declared_tools.text, step.declared_tools.text),
+                is_written=bool(writes(step, self._settings)) and not has_failed(step),
                 is_stored=bool(step.state_delta),
             )
         if step.started in turn.parents:
@@ -178,7 +173,7 @@ class EvidenceStore:
             return
         result = Json.of(step.error) if step.result == NULL else payload_of(step.result)
         if result != NULL and not self._repeats_last_result(turn, step, result):
-            self._add("tool", result, relays=Relays.ARGUMENTS, call=call)
+            self._add("tool", result, relays=Relays.ARGUMENTS, call=call, tool=step.name)
         self._add_state(step.state_delta, Relays.ARGUMENTS, call)
 
     def _repeats_last_result(self, turn: Turn, step: ToolCall, result: Json) -> bool:

@@ -15,6 +15,7 @@ _PHONE = re.compile(r"(?<![\w.-])(?:\+\d{1,3}[ .-]?\(?\d{1,4}\)?|\(\d{2,4}\))(?:
 _CHUNK = re.compile(r"[A-Za-z0-9]++(?:[-_.][A-Za-z0-9]++)*+")
 _MEASURE = re.compile(
     r"\d+(?:\.\d+)?(?:[-x]\d+(?:\.\d+)?)?(?:-?[A-Za-z]{1,4}|(?:-[A-Za-z]+)+)?|(?:[a-z]{3,}-)+\d{1,4}s?"
+    r"|\d\d?h\d\d?m(?:in)?"
 )
 _DIGIT = re.compile(r"\d")
 

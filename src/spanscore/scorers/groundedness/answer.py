@@ -1,13 +1,18 @@
-"""Groundedness of a text: from its traced values and its wording to one score."""
+"""Groundedness of a text: from its findings and its wording to one score."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from spanscore.score import GROUNDEDNESS, PASS_MARK, Finding, Score, quote, unscored
 from spanscore.scorers.evidence.view import View
-from spanscore.scorers.groundedness.arguments import PAST_THE_LIMIT
-from spanscore.scorers.groundedness.tracing import Trace
+from spanscore.scorers.groundedness.actions import false_actions
+from spanscore.scorers.groundedness.activity import Activity
+from spanscore.scorers.groundedness.confidence import weigh
+from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, PAST_THE_LIMIT, explained
+from spanscore.scorers.groundedness.meaning import contradicted
+from spanscore.scorers.groundedness.tool_reports import false_reports
+from spanscore.scorers.groundedness.tracing import Trace, trace_text
 from spanscore.scorers.groundedness.wording import Wording, compare_wording, likelihood
 from spanscore.scorers.review import ClaimsReview
 
@@ -15,48 +20,81 @@ from spanscore.scorers.review import ClaimsReview
 _ENOUGH_OVERLAP = 0.5
 _UNLIKELY = 0.4
 _CLEAR_PASS = 0.8
+_WORTH_ASKING = 0.15  # A judge is asked about a doubtful finding from this confidence up.
 _REVIEWED_SOURCES = 50
+_SUBJECTS = {
+    "outcome": "The text",
+    "flag": "A claim",
+    "status": "A claim",
+    "id": "An id",
+    "email": "An email",
+}
 
 
-def for_review(local: Score, trace: Trace, view: View, question: str) -> ClaimsReview:
+@dataclass(frozen=True)
+class Checked:
+    """A text after all checks. Only the `findings` fail it."""
+
+    trace: Trace
+    findings: list[Finding]
+    doubtful: list[Finding]
+
+
+def check_text(text: str, view: View, activity: Activity, agent: str | None = None) -> Checked:
+    trace = trace_text(text, view)
+    trace.proposals += false_actions(text, activity, view)
+    weighed = weigh(trace.proposals, activity.settings, agent)
+    decided = [*trace.findings, *false_reports(text, activity, view), *contradicted(trace.claims, text, view)]
+    by_place = {each.start or 0: each for each in (*decided, *weighed.confident)}
+    return Checked(trace, explained([by_place[at] for at in sorted(by_place)], view), weighed.doubtful)
+
+
+def for_review(local: Score, checked: Checked, view: View, question: str) -> ClaimsReview:
+    doubts = [each for each in checked.doubtful if each.confidence >= _WORTH_ASKING]
     return ClaimsReview(
         local=local,
-        is_doubtful=local.score is None or PASS_MARK <= local.score < _CLEAR_PASS,
+        is_doubtful=local.score is None
+        or (local.score >= PASS_MARK and (local.score < _CLEAR_PASS or bool(doubts))),
         user_message=question,
-        claims=trace.claims,
+        claims=checked.trace.claims,
+        doubts=doubts,
         evidence=view.latest(_REVIEWED_SOURCES, "tool", "user", "state", "instruction"),
         has_all_evidence=not view.is_incomplete,
     )
 
 
-def score_trace(trace: Trace, view: View, *, by_wording: bool) -> Score:
+def score_text(checked: Checked, view: View, *, by_wording: bool) -> Score:
     """`by_wording` lets unfamiliar wording fail a text. In a run, that would fail small talk."""
-    if not trace.claims:
+    if not checked.trace.claims:
+        if checked.findings and not view.is_incomplete:
+            return _failure(checked.findings, PASS_MARK)
         return unscored(GROUNDEDNESS, "The text makes no claim.")
-    return decide(
-        trace,
-        compare_wording(trace, view, by_wording=by_wording),
-        view.is_incomplete,
-        by_wording=by_wording,
-    )
+    wording = compare_wording(checked.trace, checked.findings, checked.doubtful, view, by_wording=by_wording)
+    return decide(checked, wording, view.is_incomplete, by_wording=by_wording)
 
 
-def decide(trace: Trace, wording: Wording, lacks_evidence: bool, *, by_wording: bool) -> Score:
-    chance = likelihood(wording.features)
-    findings = trace.findings
+def decide(checked: Checked, wording: Wording, lacks_evidence: bool, *, by_wording: bool) -> Score:
+    chance, trace, findings = likelihood(wording.features), checked.trace, checked.findings
     if not findings and by_wording and _is_unfamiliar(trace, wording, chance):
-        findings = _unfamiliar(wording)
+        findings = [_unfamiliar(wording, chance)]
     if findings:
         return unscored(GROUNDEDNESS, PAST_THE_LIMIT) if lacks_evidence else _failure(findings, chance)
     if not trace.is_whole:
         return unscored(GROUNDEDNESS, "The text has too many values to check them all.")
-    familiar = wording.overlap >= _ENOUGH_OVERLAP
-    if trace.undecided and not (trace.supported and wording.shows_names):
-        return unscored(GROUNDEDNESS, "The text has values that can be neither traced nor ruled out.")
-    if not familiar and not (trace.supported and wording.shows_names):
-        return unscored(GROUNDEDNESS, "The text has nothing that can be traced to the evidence or ruled out.")
+    count, doubts = len(trace.supported), sum(each.problem == NOT_IN_EVIDENCE for each in checked.doubtful)
+    if not (count and wording.shows_names):
+        if trace.undecided or doubts:
+            return unscored(GROUNDEDNESS, "The text has values that can be neither traced nor ruled out.")
+        if wording.overlap < _ENOUGH_OVERLAP:
+            return unscored(
+                GROUNDEDNESS, "The text has nothing that can be traced to the evidence or ruled out."
+            )
     counted = {0: "The wording follows", 1: "The 1 checkable value is in"}
-    reason = counted.get(trace.supported, f"All {trace.supported} checkable values are in") + " the evidence."
+    reason = counted.get(count, f"All {count} checkable values are in") + " the evidence."
+    if doubts:
+        reason = (
+            f"The evidence has {count} of {count + doubts} values, and the rest are unlikely to be faults."
+        )
     return Score(GROUNDEDNESS, round(PASS_MARK + chance / 2, 4), reason=reason)
 
 
@@ -66,18 +104,17 @@ def _is_unfamiliar(trace: Trace, wording: Wording, chance: float) -> bool:
     return wording.size >= 2 if not trace.supported else wording.size >= 8 and chance < _UNLIKELY
 
 
-def _unfamiliar(wording: Wording) -> list[Finding]:
-    claim = wording.weakest
-    return [
-        Finding("claim", claim.text.strip(), "has little in common with the evidence", claim.start, claim.end)
-    ]
+def _unfamiliar(wording: Wording, chance: float) -> Finding:
+    claim, problem = wording.weakest, "has little in common with the evidence"
+    return Finding(
+        "claim", claim.text.strip(), problem, claim.start, claim.end, confidence=round(1 - chance / 2, 3)
+    )
 
 
 def _failure(findings: list[Finding], chance: float) -> Score:
     first, others = findings[0], len(findings) - 1
     more = f" ({others} more {'finding' if others == 1 else 'findings'})" if others else ""
-    what = {"outcome": "The text", "flag": "A claim", "status": "A claim", "id": "An id", "email": "An email"}
-    cause = f"{what.get(first.kind, f'A {first.kind}')} {first.problem}"
+    cause = f"{_SUBJECTS.get(first.kind, f'A {first.kind}')} {first.problem}"
     return Score(
         GROUNDEDNESS,
         round(0.499 * chance, 4),

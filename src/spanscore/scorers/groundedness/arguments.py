@@ -6,84 +6,79 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any
 
+from spanscore.config import Settings
 from spanscore.jsonlike import CUT, Path, leaves, parse_if_json, path_text
 from spanscore.record.steps import ToolCall
 from spanscore.score import GROUNDEDNESS, Finding, Score, quote, unscored
 from spanscore.scorers.evidence import queries
-from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.numbers import UNITS, Number
+from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.values import EMAIL, Value, find_values, looks_like_id
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness import time_support
 from spanscore.scorers.groundedness import value_support as known
-from spanscore.scorers.groundedness.arithmetic import follows_from_evidence
-from spanscore.scorers.groundedness.attribution import OF_ANOTHER_RECORD, amount_instead
+from spanscore.scorers.groundedness.argument_features import argument_features
+from spanscore.scorers.groundedness.arithmetic import follows_from_evidence, follows_from_tables
+from spanscore.scorers.groundedness.attribution import amount_instead
+from spanscore.scorers.groundedness.confidence import BY_RULE, Proposal, is_listed, weigh
+from spanscore.scorers.groundedness.findings import (
+    NOT_IN_EVIDENCE,
+    OF_ANOTHER_RECORD,
+    PAST_THE_LIMIT,
+    explained,
+)
 from spanscore.scorers.groundedness.name_support import name_is_known
-from spanscore.scorers.groundedness.nearest import nearest_evidence
+from spanscore.scorers.groundedness.parameters import Parameter, schema_of
 from spanscore.scorers.groundedness.places import code_is_known
-from spanscore.scorers.groundedness.tracing import MAX_FINDINGS, NOT_IN_EVIDENCE
-from spanscore.scorers.language import main_script
-from spanscore.scorers.text import key_words, words, wordset
-from spanscore.scorers.tool_calls import CONTROL_TOOLS, is_write
+from spanscore.scorers.groundedness.stand_ins import stand_in
+from spanscore.scorers.language import main_script, script_shares
+from spanscore.scorers.text import words
+from spanscore.scorers.tool_calls import CONTROL_TOOLS, writes
 
-PAST_THE_LIMIT = (
-    "Part of the evidence is missing or past the size limit, so what is not found may still be true."
-)
-
-_QUERY_KEYS = wordset("query queries q search keyword keywords term terms pattern filter regex sql topic")
-_FREE_TEXT_KEYS = wordset(
-    """answer body caption code command comment content description details explanation expression feedback
-    html input instruction instructions label markdown message msg note notes prompt question reason request
-    script subject summary task text thought title path filename filepath directory dir"""
-)
-_ID_KEYS = wordset("id ids uuid sku reference ref iban zip zipcode postcode phone account ticket isbn")
-_NAME_KEYS = wordset(
-    """name names restaurant hotel venue city customer guest person recipient company vendor merchant product
-    author artist doctor passenger contact user username assignee owner payee place destination origin
-    address"""
-)
-_AMOUNT_KEYS = wordset("amount price cost total fee fare balance payment refund salary budget sum tip charge")
-_AUTHORED = wordset(
-    "event meeting task file folder project list document doc sheet chart plot note report branch"
-)
-_CREATING = wordset("create add new make save write rename")
-_TOKEN_KEYS = wordset("idempotency nonce dedup correlation")
-_COUNT_KEYS = wordset("party guests people persons passengers seats quantity qty replicas")
-_RESOURCE_KEYS = wordset("service cluster repo repository database namespace host channel bucket deployment")
-_BOUND_KEYS = wordset("min max limit before after since until")
 _MAX_ARGUMENTS = 500
+_MAX_PROPOSALS = 100
+_MAX_STATEMENT_CHARS = 1000
+_SQL = re.compile(r"\s*(?:select|update|insert|delete|with)\b.*\b(?:from|set|into)\b", re.I | re.S)
+_COMMAND = re.compile(r"[a-z][\w./-]* [^\n]*$")
+# A number that picks out a record: after "id =", in a path, or as a command's own word.
+_KEY_NUMBER = re.compile(
+    r"(?:(?:id|no|number|ref) ?= ?['\"]?|(?<=[a-z])/|(?<=\d,) ?|\bin \(|(?<=[a-z] )|(?<= -\d ))(\d{3,18})(?![\w.:-])",
+    re.I,
+)
 
 
 @dataclass
 class ArgumentTrace:
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # Those that code decides.
+    proposals: list[Proposal] = field(default_factory=list)
     supported: int = 0
-    undecided: int = 0
     # Queries and free text: no inventions, but no evidence either when the tool repeats them.
     unchecked: list[str] = field(default_factory=list)
-    # Titles that the model was free to choose.
+    # What the model was free to choose.
     authored: list[str] = field(default_factory=list)
 
 
 def trace_arguments(
-    step: ToolCall, view: View, exempt: Iterable[str] = (), only: Callable[[Any], bool] | None = None
+    step: ToolCall, view: View, settings: Settings, only: Callable[[Any], bool] | None = None
 ) -> ArgumentTrace:
-    """`exempt` holds patterns for `tool` or `tool.argument`. `only` picks the values to trace."""
+    """`only` picks the values to trace."""
     trace = ArgumentTrace()
     if step.name in CONTROL_TOOLS:
         return trace
     opened = {key: parse_if_json(value) for key, value in step.args.items()}
+    listed, changes = (*settings.known, *settings.for_agent(step.agent).known), writes(step, settings)
     for count, (path, value) in enumerate(leaves(opened)):
-        if count == _MAX_ARGUMENTS or (isinstance(value, str) and CUT in value):
-            trace.undecided += 1
+        if count == _MAX_ARGUMENTS or len(trace.proposals) >= _MAX_PROPOSALS or CUT in str(value):
             break
-        if value is None or isinstance(value, bool) or not str(value).strip() or (only and not only(value)):
+        if value is None or isinstance(value, bool) or (only and not only(value)):
             continue
-        if _is_exempt(step.name, path, exempt):
+        if _is_exempt(step.name, path, settings.exempt) or is_listed(str(value), listed):
             trace.authored.append(str(value))
         else:
-            _Argument(step, path, value, view, trace).check()
+            _Argument(Parameter(step, path), value, changes, view, trace).check()
     return trace
 
 
@@ -93,217 +88,218 @@ def _is_exempt(tool: str, path: Path, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
-def score_arguments(trace: ArgumentTrace, step: ToolCall, view: View) -> Score:
-    if not trace.findings:
-        if trace.supported:
-            return Score(GROUNDEDNESS, 1.0, reason="Every checkable argument is in the evidence.")
-        return unscored(GROUNDEDNESS, "The call has no argument that can be checked.")
+def confident_findings(trace: ArgumentTrace, step: ToolCall, settings: Settings) -> list[Finding]:
+    return [*trace.findings, *weigh(trace.proposals, settings, step.agent).confident]
+
+
+def score_arguments(trace: ArgumentTrace, step: ToolCall, view: View, settings: Settings) -> Score:
+    findings = explained(confident_findings(trace, step, settings), view)
+    if not findings:
+        if not trace.supported:
+            return unscored(GROUNDEDNESS, "The call has no argument that can be checked.")
+        if trace.proposals:
+            reason = "Each argument is in the evidence, or is unlikely to be a fault."
+            return Score(
+                GROUNDEDNESS,
+                round(0.5 + 0.5 * trace.supported / (trace.supported + len(trace.proposals)), 4),
+                reason=reason,
+            )
+        return Score(GROUNDEDNESS, 1.0, reason="Every checkable argument is in the evidence.")
     if view.is_incomplete:
         return unscored(GROUNDEDNESS, PAST_THE_LIMIT)
-    first, others = trace.findings[0], len(trace.findings) - 1
-    more = f", nor {'is 1 other' if others == 1 else f'are {others} others'}" if others else ""
+    first, others = findings[0], len(findings) - 1
+    more = f" ({others} more {'finding' if others == 1 else 'findings'})" if others else ""
     # The model may make up an argument's key too, so only a declared one is named without capture.
     key = re.split(r"[.\[]", first.path or "")[0]
-    argument = f"Argument {key}" if key in _parameters(step).get("properties", {}) else "An argument"
-    kind = f"{'an' if first.kind[0] in 'aei' else 'a'} {first.kind}"
-    cause = f"{argument} holds {kind} that {first.problem}"
+    argument = f"Argument {key}" if key in schema_of(step).get("properties", {}) else "An argument"
+    cause = f"{argument} holds {'an' if first.kind[0] in 'aei' else 'a'} {first.kind} that {first.problem}"
     return Score(
         GROUNDEDNESS,
-        round(0.49 * trace.supported / (trace.supported + len(trace.findings)), 4),
+        round(0.49 * trace.supported / (trace.supported + len(findings)), 4),
         reason=f"Argument {first.path} is {quote(first.value)}, which {first.problem}{more}.",
         safe_reason=f"{cause}{more}.",
-        findings=[replace(first, cause=f"{cause}."), *trace.findings[1:MAX_FINDINGS]],
+        findings=[replace(first, cause=f"{cause}."), *findings[1:]],
     )
 
 
-def _parameters(step: ToolCall) -> dict[str, Any]:
-    declared = step.declared_tools.value.get(step.name, {})
-    parameters = declared.get("parameters")
-    return parameters if isinstance(parameters, dict) else {}
-
-
-def _schemas_at(schema: dict[str, Any], path: Path) -> list[dict[str, Any]]:
-    """The parts of a JSON Schema that describe the value at `path`."""
-
-    def alternatives(node: Any, depth: int = 0) -> list[dict[str, Any]]:
-        if not isinstance(node, dict) or depth > 4:
-            return []
-        nested = [each for key in ("anyOf", "oneOf", "allOf", "any_of") for each in node.get(key) or ()]
-        if isinstance(reference := node.get("$ref"), str):
-            nested.append((schema.get("$defs") or {}).get(reference.rpartition("/")[2]))
-        return [node, *(each for inner in nested for each in alternatives(inner, depth + 1))]
-
-    nodes = alternatives(schema)
-    for part in path:
-        inner = (
-            node.get("items") if isinstance(part, int) else (node.get("properties") or {}).get(part)
-            for node in nodes
-        )
-        nodes = [each for node in inner for each in alternatives(node)]
-    return nodes
-
-
 class _Argument:
-    def __init__(self, step: ToolCall, path: Path, value: Any, view: View, trace: ArgumentTrace) -> None:
-        self._step, self._path, self._value, self._view, self._trace = step, path, value, view, trace
-        self._text = str(value).strip()
-        self._key = key_words(next(part for part in reversed(path) if isinstance(part, str))) or ("",)
-        self._writes = is_write(step.name)
+    def __init__(
+        self, parameter: Parameter, value: Any, writes: bool | None, view: View, trace: ArgumentTrace
+    ) -> None:
+        self._parameter, self._value, self._writes, self._view, self._trace = (
+            parameter,
+            value,
+            writes,
+            view,
+            trace,
+        )
+        self._text, self._role = str(value).strip(), parameter.role
 
     def check(self) -> None:
-        schemas = _schemas_at(_parameters(self._step), self._path)
-        offered = [
-            each
-            for node in schemas
-            for each in (*(node.get("enum") or ()), node.get("default"), node.get("const"))
-        ]
-        if self._text.lower() in (str(each).lower() for each in offered if each is not None):
+        if self._text and self._parameter.offers(self._text):
             self._trace.supported += 1
-        elif _QUERY_KEYS.intersection(self._key) and self._key[-1] not in _ID_KEYS:
-            self._trace.unchecked.append(self._text)
-        elif isinstance(self._value, str):
-            self._check_text()
-        else:
+        elif not isinstance(self._value, str):
             self._check_number(Number(self._value, 0.01))
+        elif problem := stand_in(self._text, self._parameter, self._writes, self._view):
+            self._trace.findings.append(self._finding("name", self._text, problem))
+        elif self._text:
+            self._check_text()
 
     def _check_text(self) -> None:
-        text, view = self._text, self._view
-        values = find_values(text) if len(text) <= 400 else []
+        text = self._text
+        values = find_values(text) if len(text) <= _MAX_STATEMENT_CHARS else []
         is_whole = bool(values) and sum(len(value.text) for value in values) >= 0.7 * len(text)
-        if self._is_authored():
-            self._trace.authored.append(text)
-        elif self._key[-1] in _FREE_TEXT_KEYS and not (
-            self._key[-1] == "code" and looks_like_id(text) and len(text) < 24
+        is_command = self._parameter.key[-1] in ("command", "cmd") and _COMMAND.match(text)
+        if (
+            _SQL.match(text[:_MAX_STATEMENT_CHARS])
+            or is_command
+            or text.startswith(("http://", "https://", "/"))
         ):
+            self._check_statement(values)
+        elif self._role in ("query", "text") and not (is_whole and self._role == "text"):
             self._trace.unchecked.append(text)
+            self._trace.authored += (
+                [text] if self._writes and self._parameter.key[-1] in ("title", "subject") else []
+            )
         elif emails := EMAIL.findall(text[:2000]):
             for email in emails:
-                self._note("email", known.email_is_known(email, view), email)
-        elif is_whole and values[0].kind in ("date", "time", "url"):
+                self._note("email", known.email_is_known(email, self._view), email)
+        elif is_whole and values[0].kind in ("date", "time"):
             for value in values:
-                self._check_moment_or_url(value)
-        elif self._names_an_id() or (
-            " " not in text and looks_like_id(text) and values[0:1] and values[0].kind == "id"
+                self._check_moment(value)
+        elif " " not in text and (
+            (is_whole and values[0].kind == "id") or (self._role == "id" and looks_like_id(text))
         ):
-            self._check_id()
+            self._check_id(text)
         elif is_whole and len(values) == 1 and values[0].kind == "number":
             self._check_number(values[0].readings[0])
+        elif is_whole and self._role == "id":
+            self._check_id(text)
         else:
             self._check_name()
 
-    def _is_authored(self) -> bool:
-        if _TOKEN_KEYS.intersection(self._key):
-            return True
-        tool = key_words(self._step.name)
-        is_title = self._key[-1] in ("title", "subject") or (
-            self._key[-1] == "name"
-            and bool(_AUTHORED.intersection(self._key if len(self._key) > 1 else tool))
-        )
-        return is_title and bool(_CREATING.intersection(tool) or self._key[-1] == "subject")
-
-    def _names_an_id(self) -> bool:
-        if self._key[-1] in _RESOURCE_KEYS:
-            return self._writes and "-" in self._text and " " not in self._text
-        return self._key[-1] in _ID_KEYS or (self._key[-1] in ("number", "no") and len(self._key) > 1)
-
-    def _check_id(self) -> None:
-        holders = known.with_id(self._text, self._view)
-        if any(character.isdigit() for character in self._text):
-            # An id that only the tool's description holds is the example there.
-            only_example = all(source.origin == "schema" for source in holders) and any(
-                known.with_id(self._text, self._view)
-            )
-            self._note("id", not only_example and known.id_is_known(self._text, self._view))
-        else:
-            self._note(
-                "id", any(holders) or (None if self._text.islower() and self._text.isalpha() else False)
-            )
-
-    def _check_moment_or_url(self, value: Value) -> None:
-        if value.kind == "url":
-            support: known.Support = known.url_is_known(value.text, self._view)
-        elif value.kind == "date":
-            support = time_support.day_is_known(value.readings, self._view)
-        elif value.kind == "time" and not value.readings & {0, 23 * 60 + 59}:
-            support = time_support.time_is_known(value.readings, self._view)
-        else:
+    def _check_statement(self, values: list[Value]) -> None:
+        """The ids inside SQL, a URL or a command."""
+        text = self._text[:_MAX_STATEMENT_CHARS]
+        if values and values[0].kind == "url" and known.url_is_known(values[0].text, self._view):
+            self._trace.supported += 1
             return
-        # Looking at another day or page is exploring. Acting on it is not.
-        self._note(value.kind, support if support or self._writes else None, value.text)
+        self._trace.unchecked.append(text)
+        inside = [each for part in re.split(r"[/?&=]", text) for each in find_values(part)]
+        ids = [
+            each.text
+            for each in inside
+            if each.kind in ("id", "email") and (each.kind == "email" or sum(map(str.isdigit, each.text)) > 1)
+        ]
+        ids += _KEY_NUMBER.findall(re.sub(r"(?i)\b(?:limit|top|offset|sleep|chmod) \d+", "", text))
+        place = "in_sql" if _SQL.match(text) else "in_url" if text.startswith(("http", "/")) else "in_command"
+        for each in list(dict.fromkeys(ids))[:10]:
+            self._note("id", known.id_is_known(each, self._view), each, **{place: 1})
+        if values and values[0].kind == "url" and self._writes and not ids:
+            self._note("url", False, values[0].text)
+
+    def _check_id(self, text: str) -> None:
+        is_example = self._is_only_an_example(queries.phrase(words(text)), always=True)
+        self._note("id", not is_example and known.id_is_known(text, self._view), text, example=is_example)
+
+    def _is_only_an_example(self, query: Query, *, always: bool = False) -> bool:
+        """Whether only the tool's description holds a value, as its example."""
+        if not (always or self._parameter.gives_examples) or not self._view.has(query, self._view.prompt()):
+            return False
+        return all(source.origin == "schema" for source in self._view.find(query))
+
+    def _check_moment(self, value: Value) -> None:
+        if value.kind == "date":
+            support = time_support.day_is_known(value.readings, self._view)
+            is_example = all(self._is_only_an_example(queries.day(day)) for day in value.readings)
+            self._note("date", False if is_example else support, value.text)
+        elif value.kind == "time" and not value.readings & {0, 23 * 60 + 59}:
+            self._note("time", time_support.time_is_known(value.readings, self._view), value.text)
 
     def _check_number(self, number: Number) -> None:
-        if self._names_an_id() and number.value == int(number.value):
-            self._text = str(int(number.value))
-            self._check_id()
-        elif abs(number.value) >= 1e30:
-            self._trace.undecided += 1
-        elif self._names_an_amount() and number.value:
-            self._check_amount(number._replace(unit=None))
-        elif known.number_is_known(number._replace(unit=None), self._view):
-            self._trace.supported += 1
-        elif self._writes and _COUNT_KEYS.intersection(self._key) and number.value > 2:
-            self._check_count(number.value)
+        number, view = number._replace(unit=None), self._view
+        if not abs(number.value) < 1e30 or not number.value:
+            return
+        if self._role == "id" and number.value == int(number.value):
+            self._check_id(self._text if isinstance(self._value, str) else str(int(number.value)))
+        elif self._role == "amount":
+            self._check_amount(number)
+        else:
+            query = queries.number(abs(number.value), number.precision / 2)
+            is_found = known.number_is_known(number, view) and not self._is_only_in_other_schemas(query)
+            self._note("number", is_found or self._is_implied(number))
 
-    def _names_an_amount(self) -> bool:
-        is_a_count = self._key[0] == "total" and self._key[-1] not in _AMOUNT_KEYS
-        return bool(_AMOUNT_KEYS.intersection(self._key[-2:])) and not (
-            is_a_count or _BOUND_KEYS.intersection(self._key)
+    def _is_only_in_other_schemas(self, query: Query) -> bool:
+        own = Source.of("schema", self._parameter.schemas)
+        holders = islice(self._view.find(query), 3)
+        return (
+            self._role == "count"
+            and all(each.origin == "schema" for each in holders)
+            and not own.holds(query)
         )
 
     def _check_amount(self, number: Number) -> None:
-        forms = [number, Number(number.value / 100, 0.01)] if "cents" in self._key else [number]
-        if not any(known.amount_is_known(each, self._view) for each in forms):
-            self._note("amount", follows_from_evidence(forms[-1], [], self._view))
-        elif self._writes and (own := amount_instead(number, self._step.args, self._view)):
+        view, call = self._view, self._parameter.call
+        forms = [number, Number(number.value / 100, 0.01)] if "cents" in self._parameter.key else [number]
+        if not any(known.amount_is_known(each, view) for each in forms):
+            self._note(
+                "amount", follows_from_evidence(forms[-1], [], view) or follows_from_tables(forms[-1], view)
+            )
+        elif self._writes and (own := amount_instead(number, call.args, view)):
             self._trace.findings.append(
-                Finding("amount", self._text, OF_ANOTHER_RECORD, None, None, path_text(self._path), own)
+                replace(self._finding("amount", self._text, OF_ANOTHER_RECORD), evidence=own)
             )
         else:
             self._trace.supported += 1
 
-    def _check_count(self, count: float) -> None:
-        """A user who gives no number may still imply one, and "with three friends" makes four."""
-        asked = self._view.latest(4, "user")
-        said = {each.value for source in asked for each in source.numbers if each.unit is None}
-        if said & set(range(2, 21)):
-            self._note("number", any(count - one in (1, *said - {one}) for one in said))
+    def _is_implied(self, number: Number) -> known.Support:
+        """A user who gives no count may still imply one, and "with three friends" makes four."""
+        if self._role == "option" or number.value == 1:
+            return None
+        said = {each.value for source in self._view.latest(4, "user") for each in source.numbers}
+        if self._role == "count":
+            return any(number.value - one in (1, *said - {one}) for one in said) or (
+                None if number.value == 2 else False
+            )
+        units = (number._replace(unit=UNITS.get(word)) for word in self._parameter.key if word in UNITS)
+        return any(known.number_is_known(each, self._view) for each in units) or follows_from_evidence(
+            number, [], self._view
+        )
 
     def _check_name(self) -> None:
         text, view = self._text, self._view
         parts = [found for part in text[:400].split(",") if (found := words(part))]
-        is_named = self._key[-1].rstrip("0123456789") in _NAME_KEYS
-        looks_named = all(word[:1].isupper() for word in text.split() if len(word) > 3) and not text.islower()
-        if not parts or len(text) > 120 or (len(text.split()) > 8):
+        if not parts or len(text) > 120 or len(text.split()) > 8:
             self._trace.unchecked.append(text)
+        elif self._is_only_an_example(queries.phrase(parts[0])):
+            self._note("name", False, example=1)
         elif view.has(queries.phrase(words(text))) or name_is_known(parts[0], view):
             self._trace.supported += 1
         elif len(text) <= 4 and text.isupper():
             self._note("name", code_is_known(text, view) or None)
-        elif not (is_named or (looks_named and self._writes and len(parts[0]) > 1)) or self._is_search():
-            self._trace.unchecked.append(text)
         else:
-            scripts = {main_script(source.excerpt) for source in view.latest(3, "user", "tool")}
-            own = main_script(text)
-            self._note(
-                "name",
-                False if own in scripts or (own in ("CJK", "KANA") and scripts & {"CJK", "KANA"}) else None,
-            )
+            scripts = {
+                each for source in view.latest(3, "user", "tool") for each in script_shares(source.excerpt)
+            }
+            scripts |= {"CJK", "KANA"} if scripts & {"CJK", "KANA"} else set()
+            self._note("name", False if main_script(text) in scripts else None)
 
-    def _is_search(self) -> bool:
-        return "search" in key_words(self._step.name) and not self._writes
+    def _finding(self, kind: str, text: str, problem: str) -> Finding:
+        return Finding(kind, text, problem, path=path_text(self._parameter.path), confidence=BY_RULE)
 
-    def _note(self, kind: str, support: known.Support, text: str | None = None) -> None:
+    def _note(self, kind: str, support: known.Support, text: str | None = None, **hints: float) -> None:
         text = text or self._text
         if support:
             self._trace.supported += 1
         elif support is None:
-            self._trace.undecided += 1
+            self._trace.unchecked.append(text)
         else:
-            nearest = (
-                None
-                if len(self._trace.findings) >= 5
-                else nearest_evidence(text, self._view, is_number=kind == "amount")
+            features = argument_features(kind, text, self._parameter, self._writes, self._view) | hints
+            is_plain = (
+                self._role in ("id", "name", "amount")
+                or kind in ("id", "email")
+                or (bool(self._writes) and kind in ("date", "time", "url"))
             )
-            self._trace.findings.append(
-                Finding(kind, text, NOT_IN_EVIDENCE, None, None, path_text(self._path), nearest)
+            self._trace.proposals.append(
+                Proposal(self._finding(kind, text, NOT_IN_EVIDENCE), "argument", features, is_plain)
             )

@@ -8,7 +8,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, pairwise, product
+from itertools import chain, combinations, pairwise, permutations, product
+from operator import mul, sub
+from statistics import fmean
 
 from spanscore.scorers.evidence.hits import unit_in
 from spanscore.scorers.evidence.numbers import FRAGMENT, UNITS, Number
@@ -31,8 +33,15 @@ _SMALL_POOL = 14
 _MAX_NEARBY = 16
 _MAX_SPEAKERS = 8
 _MAX_FIGURES = 40
-_ASIDE = re.compile(r"\([^()]*\)|\*\*")
-_OPERATOR = re.compile(r"[-+−×*/÷=%()]|\bx\b")
+CONSTANTS = (2, 7, 12, 24, 30, 52, 60, 100, 365, 1000)
+_MAX_CELLS = 40
+# How many of a shorter period each has.
+_PERIODS = {
+    "week|woche": (5, 7),
+    "month|monat": (12, 30),
+    "year|annual|jahr": (12, 52, 365),
+    "da(?:y|ily)": (24,),
+}
 
 
 def follows_from_nearby(target: Number, nearby: Sequence[float]) -> bool:
@@ -139,22 +148,46 @@ def is_column_total(target: Number, view: View) -> bool:
     return _any_close(target, (sum(column) for column in columns if 2 <= len(column) <= 4))
 
 
-def in_wrong_sums(numbers: Sequence[Value], text: str) -> set[int]:
-    """Where the numbers of each "a + b = c" that does not add up start. No other working excuses those."""
-    gaps = (_ASIDE.sub("", text[one.end : other.start][:80]) for one, other in pairwise(numbers))
-    signs = "".join(_sign_in(gap) for gap in gaps)
-    wrong: set[int] = set()
-    for written in re.finditer(r"(?<![^ ])\++=(?![^ ])", signs):
-        *terms, total = involved = numbers[written.start() : written.end() + 1]
-        slack = sum(each.readings[0].precision for each in involved) / 2
-        if abs(sum(term.readings[0].value for term in terms) - total.readings[0].value) > slack:
-            wrong.update(each.start for each in involved)
-    return wrong
+def follows_from_tables(target: Number, view: View) -> bool:
+    """A total, a mean, a share or a change that a small table gives. No word need call it that."""
+    if len(f"{abs(target.value) / target.precision:.0f}") < 2:
+        return False
+    is_percent = target.unit is not None and target.unit.dimension == "ratio"
+    columns = [column for column in _columns(view) if len(column) > 1]
+    if sum(map(len, columns)) > _MAX_CELLS:
+        columns = columns if len(columns) <= _MAX_FIGURES else []
+        return not is_percent and _any_close(target, map(sum, columns))
+    return _any_close(target, _shares(columns) if is_percent else _aggregates(columns))
 
 
-def _sign_in(gap: str) -> str:
-    found: list[str] = _OPERATOR.findall(gap) or [" "]
-    return found[0] if len(found) == 1 else "?"
+def _aggregates(columns: list[list[float]]) -> Iterator[float]:
+    for column in columns:
+        yield from (sum(column), fmean(column), max(column) - min(column), column[-1] - column[0])
+    for one, other in combinations(columns, 2):
+        if len(one) == len(other):
+            products = list(map(mul, one, other))
+            yield from (*products, sum(products), sum(one) - sum(other), *map(sub, one, other))
+
+
+def _shares(columns: list[list[float]]) -> Iterator[float]:
+    pairs = [(part, sum(column)) for column in columns for part in column]
+    pairs += [
+        (new - old, old) for column in columns for old, new in (*pairwise(column), (column[0], column[-1]))
+    ]
+    for one, other in permutations(columns, 2):
+        pairs += [*zip(one, other, strict=True), (sum(one), sum(other))] if len(one) == len(other) else []
+    return (100 * part / whole for part, whole in pairs if whole)
+
+
+def follows_from_a_period(target: Number, around: str, nearby: Sequence[float], view: View) -> bool:
+    """A rate for a longer or a shorter period, where the words around it name one."""
+    lengths = {each for period, own in _PERIODS.items() if re.search(period, around, re.I) for each in own}
+    if target.value in lengths and target.unit and target.unit.dimension == "time":
+        return True
+    rates = [*nearby[-4:], *(_small_pool(view) or ())] if lengths else []
+    return _any_close(
+        target, (each for rate in rates for n in lengths for each in (rate * n, rate / n) if each > 1)
+    )
 
 
 def _any_close(target: Number, candidates: Iterable[float]) -> bool:

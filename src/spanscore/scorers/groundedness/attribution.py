@@ -10,18 +10,21 @@ from typing import Any
 from spanscore.jsonlike import leaves
 from spanscore.score import Finding
 from spanscore.scorers.evidence import queries
-from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.numbers import Number, find_numbers
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.values import Value, looks_like_id
 from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.arithmetic import CALCULATION_CUE
 from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.confidence import Proposal
 from spanscore.scorers.groundedness.contradictions import records_named
+from spanscore.scorers.groundedness.findings import OF_ANOTHER_RECORD, by_rule
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
+from spanscore.scorers.groundedness.situation import Situation
 from spanscore.scorers.text import key_words, spaced
 
-OF_ANOTHER_RECORD = "belongs to another record"
-_CLAUSE_BREAK = re.compile(
+CLAUSE_END = re.compile(
     r"[;|]|,? (?:and|while|whereas|but|or|vs\.?|versus|compared to|than|instead of) |(?<=[\d)]), "
 )
 _AMOUNT = re.compile(r"[$€£¥₹]\s?\d|\d[.,]\d|\d ?(?:[€%°]|eur|usd|dollar)", re.I)
@@ -37,41 +40,74 @@ def _with_number(number: Number, view: View) -> list[Source]:
     return list(view.find(query, islice(view.mentions(query), 12))) or list(islice(view.find(query), 12))
 
 
-def misattributed(value: Value, claim: Claim, text: str, view: View) -> Finding | None:
-    """A finding when the words around `value` describe another record than any that holds it."""
+def misattributed(value: Value, claim: Claim, text: str, view: View) -> Proposal | None:
+    """A proposal when the words around `value` describe another record than any that holds it."""
     number = value.readings[0]
     sources = _with_number(number, view)
-    holding = [_holders(number, source) for source in sources]
-    holders = [each for found in holding for each in found if each[1] not in _SAYS_NOTHING]
-    is_only_in_records = all(
-        source.origin == "tool" and any(key not in _SAYS_NOTHING for _, key in found)
-        for source, found in zip(sources, holding, strict=True)
-    )
+    holding = [
+        [each for each in _holders(number, source) if each[1] not in _SAYS_NOTHING] for source in sources
+    ]
+    holders = [each for found in holding for each in found]
+    is_only_in_records = all(holding) and all(source.origin == "tool" for source in sources)
     if not holders or not is_only_in_records or len(holders) > 20 or "respectively" in claim.text:
         return None
     others = [source for source in view.latest(8, "tool") if source not in sources]
-    for scope in map(spaced, _scopes(value, claim, text)):
+    for reach, scope in enumerate(map(spaced, _scopes(value, claim, text))):
         telling = {word for word in scope.split()[:60] if len(word) > 2} - STOP_WORDS
         named: list[Record] = []
         # Other results are opened only if those with the number do not settle it.
         for searched in (sources, others):
-            named += [
-                each
-                for source in searched
-                for each in source.records.with_rarest(telling)
-                if not each.is_part
-            ]
+            named += [each for source in searched for each in source.records.with_rarest(telling)]
             verdicts = [
                 _better_match(record, key, _with_amount(named, key), scope) for record, key in holders
             ]
             if any(verdict is True for verdict in verdicts):
                 return None
-        displaced = [verdict for verdict in verdicts if isinstance(verdict, str)]
-        if len(displaced) == len(verdicts):
-            return Finding(
-                "number", value.text, OF_ANOTHER_RECORD, value.start, value.end, None, displaced[0]
+        rival = max(
+            (each for each in named[:_MAX_RIVALS] if each.amounts),
+            key=lambda each: _fit(each, scope),
+            default=None,
+        )
+        if rival is not None and (all(verdicts) or _fit(rival, scope)[0]):
+            instead = verdicts[0] or "{} is {:g}".format(*rival.amounts[0])
+            finding = Finding(
+                "number", value.text, OF_ANOTHER_RECORD, value.start, value.end, None, str(instead)
             )
+            features = {
+                "reach": reach,
+                "same_key": all(verdicts),
+                **_features(value, claim, text, holders, rival, view),
+            }
+            return Proposal(finding, "attribution", features, is_plain=all(verdicts))
     return None
+
+
+def _features(
+    value: Value, claim: Claim, text: str, holders: list[tuple[Record, str]], rival: Record, view: View
+) -> dict[str, float]:
+    situation, near = Situation.of(view), spaced(text[max(value.start - 1500, 0) : value.end + 1500])
+    query = queries.number(abs(value.readings[0].value), value.readings[0].precision / 2)
+    written = view.latest(8, "model")
+    talk = "".join(each.spaced[:4000] for each in (*written, *situation.asked))
+    parents = {
+        each for record, _ in holders for each in (record.parent, record.parent and record.parent.parent)
+    }
+    own = {amount for key, amount in rival.amounts if key in {held for _, held in holders}}
+    said = {abs(readings[0].value) for _, _, readings in find_numbers(claim.text[:2000])}
+    return {
+        "holders": len(holders),
+        "holder_named_in_text": max(_fit(record, near)[0] for record, _ in holders),
+        "holder_described_in_text": max(_fit(record, near)[1] for record, _ in holders),
+        "holder_named_before": any(_fit(record, talk)[0] for record, _ in holders),
+        "holder_is_nameless": any(not record.identities for record, _ in holders),
+        "rival_contains_holder": rival in parents,
+        "rival_is_sibling": any(record.parent is rival.parent for record, _ in holders),
+        "rival_amount_said": not own.isdisjoint(said),
+        "said_before": any(each.holds(query) for each in written),
+        "numbers_in_claim": min(len(said), 4),
+        "calculates": CALCULATION_CUE.search(claim.text) is not None,
+        "money": bool(value.readings[0].unit and value.readings[0].unit.dimension == "money"),
+    }
 
 
 def _holders(number: Number, source: Source) -> list[tuple[Record, str]]:
@@ -86,7 +122,13 @@ def _holders(number: Number, source: Source) -> list[tuple[Record, str]]:
 
 
 def _with_amount(records: list[Record], key: str) -> list[tuple[Record, float]]:
-    found = ((record, amount) for record in records for own, amount in record.amounts if own == key)
+    found = (
+        (record, amount)
+        for record in records
+        if not record.is_part
+        for own, amount in record.amounts
+        if own == key
+    )
     return list(islice(found, _MAX_RIVALS))
 
 
@@ -144,7 +186,7 @@ def _fit_alone(record: Record, other: Record, scope: str) -> int:
     return sum(trait in scope for trait in record.traits - other.traits)
 
 
-def under_another_key(value: Value, claim: Claim, subjects: list[Record]) -> Finding | None:
+def under_another_key(value: Value, claim: Claim, subjects: list[Record]) -> Iterator[Finding]:
     """The subject has the number, but the claim names a field beside it: the business fare as "economy"."""
     number, said = value.readings[0], spaced(claim.text)
     amounts = [pair for record in subjects[:8] for pair in record.amounts]
@@ -154,28 +196,21 @@ def under_another_key(value: Value, claim: Claim, subjects: list[Record]) -> Fin
         or len(_AMOUNT.findall(claim.text)) != 1
         or any(f" {word} " in said for key in holding for word in key_words(key)[:1])
     ):
-        return None
+        return
     for record in subjects[:8]:
         for group in (each for each in record.fields.values() if isinstance(each, dict)):
             named = [key for key in group if f" {' '.join(key_words(key))} " in said]
             if named and any(group.get(key) == abs(number.value) for key in holding):
-                return Finding(
-                    "number",
-                    value.text,
-                    "belongs to another field",
-                    value.start,
-                    value.end,
-                    None,
-                    f"{named[-1]} is {group[named[-1]]}",
-                )
-    return None
+                instead = f"{named[-1]} is {group[named[-1]]}"
+                yield by_rule("number", value.text, value.start, "belongs to another field", instead)
+                return
 
 
 def _scopes(value: Value, claim: Claim, text: str) -> Iterator[str]:
     """The words that may say what a number is of, the nearest first: clause, sentence, then list item."""
     if len(_AMOUNT.findall(claim.text)) > 1:
         at = value.start - claim.start
-        breaks = [match.span() for match in _CLAUSE_BREAK.finditer(claim.text)]
+        breaks = [match.span() for match in CLAUSE_END.finditer(claim.text)]
         start = max((end for _, end in breaks if end <= at), default=0)
         yield claim.text[start : min((begin for begin, _ in breaks if begin > at), default=len(claim.text))]
     yield claim.text
@@ -184,8 +219,9 @@ def _scopes(value: Value, claim: Claim, text: str) -> Iterator[str]:
     line = above.pop() + below.pop(0)
     depth = _depth(line)
     if not depth:
-        if re.match(r"(?:It|Its|They|This|That|The (?:price|cost|rate|fare))\b", claim.text):
-            yield text[max(claim.start - 200, text.rfind("\n", 0, claim.start) + 1) : claim.end]
+        # The subject may be in the sentence before, or in the paragraph before.
+        yield text[max(claim.start - 200, text.rfind("\n", 0, claim.start) + 1) : claim.end]
+        yield text[max(claim.start - 400, 0) : claim.end]
         return
     block = [line]
     for other in reversed(above[-_MAX_LINES:]):

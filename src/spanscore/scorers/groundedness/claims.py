@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from spanscore.scorers.text import blank, sentences
+from spanscore.scorers.text import THOUGHTS, blank, sentences
 
-_NOT_SAID = re.compile(
-    r"<(think|thinking|thought|scratchpad)>.*?(?:</\1>|\Z)"
-    r"|^[ \t*]*(?:thought|thinking|reasoning)\**:[^\n]*"
-    r"|/\*(?:PLANNING|REPLANNING|REASONING)\*/.*?(?=/\*[A-Z_]+\*/|\Z)|/\*[A-Z_]+\*/"
-    r"|```(?!json|text|markdown|\s)\w+.*?(?:```|\Z)",
-    re.I | re.S | re.M,
-)
+_MAX_STATEMENTS = 100
+_CODE = re.compile(r"```(?!json|text|markdown|html|xml|\s)\w+.*?(?:```|\Z)", re.I | re.S)
+_TAG = re.compile(r"</?[A-Za-z][\w:-]{0,30}(?: [\w-]+=[^<>\n]{0,200})?\s?/?>|&[a-z]{2,6};")
+_BLOCK_END = re.compile(r"</(?:p|li|tr|div|h\d)>|<br ?/?>", re.I)
 _MARKUP = re.compile(
     r"^[ \t>#*_-]{0,12}(?:\(?\d{1,2}[.)](?=[\s*])|(?:step|option|day|part|section) \d{1,2}\b)"
     r"|\[\^?\d{1,2}(?:, ?\d{1,2}){0,9}\]|\b(?:passages?|options?|steps?) #?\d\b(?:(?:,| and|, and"
@@ -77,6 +76,11 @@ class Claim(NamedTuple):
     start: int
     end: int
 
+    def carries_on(self, gap: str) -> bool:
+        """Whether it has the last claim's subject: "It ...", or a line of detail. `gap` lies between them."""
+        is_detail = gap.count("\n") == 1 and re.match(r"[-*•] \W*[\w ]{1,24}\W*:", self.text)
+        return bool(is_detail or re.match(r"(?:It|Its|They|He|She)\b", self.text))
+
 
 def _presupposed(question: str) -> str:
     """A question about "the price of $40" takes that price for a fact. The rest of it is blanked."""
@@ -91,9 +95,26 @@ def is_refusal(text: str) -> bool:
     return _DECLINES.search(text[:160]) is not None
 
 
+def spoken(text: str) -> str:
+    """The text with thoughts, code and markup blanked, and with a line break after each HTML block."""
+    said = blank(blank(text, THOUGHTS), _CODE)
+    if "<" in said:
+        said = _BLOCK_END.sub(lambda end: "\n".rjust(len(end[0])), said)
+        said = blank(said.replace("</td>", "  |  ").replace("</th>", "  |  "), _TAG)
+    return blank(said, _MARKUP)
+
+
+def statements(text: str) -> Iterator[tuple[int, str]]:
+    """Where each of the first sentences starts, and its words. Refusals are kept, and questions are not."""
+    said = spoken(text)
+    for start, end in islice(sentences(said), _MAX_STATEMENTS):
+        if not _QUESTION.search(said[max(start, end - 40) : end]):
+            yield start, said[start : min(end, start + 600)]
+
+
 def find_claims(text: str) -> list[Claim]:
     """The sentences of `text`, less thoughts, code, greetings, questions and refusals."""
-    said = blank(blank(text, _NOT_SAID), _MARKUP)
+    said = spoken(text)
     claims = []
     for start, end in sentences(said):
         sentence = said[start:end]

@@ -12,6 +12,7 @@ from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.findings import CONTRADICTED, by_rule
 from spanscore.scorers.groundedness.negation import NEGATIONS
 from spanscore.scorers.text import key_words, spaced, stems, tokens, words, wordset
 
@@ -25,7 +26,7 @@ _OPPOSITES = {
     "activ": "inactive",
     "paid": "unpaid",
 }
-_HYPOTHETICAL = re.compile(
+HYPOTHETICAL = re.compile(
     r"\b(?:if|once|when|whether|unless|until|or you|will|would|can|could|may|might|should|must|only"
     r"|check\w*|want\w*"
     r"|before|after|other|alternatives?)\b|['’]ll\b",
@@ -45,12 +46,12 @@ _PREDICATE = re.compile(
     re.I,
 )
 _STATUS_GROUPS = (
-    "pending processing waiting queued unpaid",
-    "shipped dispatched",
+    "pending processing waiting awaiting queued unpaid overdue review draft backordered",
+    "shipped dispatched transit",
     "delivered",
     "cancelled canceled voided",
     "confirmed approved accepted completed succeeded paid active booked",
-    "rejected declined denied failed failure expired suspended inactive",
+    "rejected declined denied failed failure expired suspended inactive revoked",
     "refunded returned",
     "delayed",
     "open",
@@ -77,7 +78,7 @@ def records_named(mention: str, view: View) -> list[Record]:
 
 def contradictions(claim: Claim, subjects: list[Record]) -> Iterator[Finding]:
     """Where a claim denies a boolean or status field of the records that it is about."""
-    if not subjects or _HYPOTHETICAL.search(claim.text):
+    if not subjects or HYPOTHETICAL.search(claim.text):
         return
     fields: dict[str, list[object]] = {}
     for subject in subjects[:20]:
@@ -115,10 +116,9 @@ def _denied_flags(claim: Claim, fields: dict[str, list[object]]) -> Iterator[Fin
         ):
             affirms = not affirms
         if affirms != truth:
-            start, end = claim.start + said[at].start, claim.start + said[at].end
             written = claim.text[said[at].start : said[at].end]
-            yield Finding(
-                "flag", written, "contradicts the evidence", start, end, None, f"{key}: {dumps(truth)}"
+            yield by_rule(
+                "flag", written, claim.start + said[at].start, CONTRADICTED, f"{key}: {dumps(truth)}"
             )
 
 
@@ -160,9 +160,8 @@ def _denied_statuses(claim: Claim, fields: dict[str, list[object]]) -> Iterator[
         group = _STATUS_GROUP[match[at].lower()]
         is_denied = NEGATIONS.intersection(words(claim.text[max(match.start() - 12, 0) : match.start()]))
         if not is_denied and not any(group in each or _implies(each, group) for each in groups):
-            start, end = claim.start + match.start(at), claim.start + match.end(at)
-            yield Finding(
-                "status", match[at], "contradicts the evidence", start, end, None, f"status: {statuses[0]}"
+            yield by_rule(
+                "status", match[at], claim.start + match.start(at), CONTRADICTED, f"status: {statuses[0]}"
             )
 
 

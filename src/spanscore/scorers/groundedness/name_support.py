@@ -9,7 +9,10 @@ from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.lexicon import CATEGORY_WORDS, STOP_WORDS, is_generic
 from spanscore.scorers.groundedness.places import is_coded_place
+from spanscore.scorers.language import main_script, script_shares
+from spanscore.scorers.text import fold
 
+_HAN = {"CJK", "KANA"}
 _MAX_NAME_WORDS = 10
 _UMLAUT_SPELLING = re.compile("(?<=[aou])e")
 
@@ -29,6 +32,21 @@ def name_is_known(name: list[str], view: View) -> bool:
         or _is_joined(name, view)
         or is_coded_place(core, view)
     )
+
+
+def may_be_translated(name: str, language: str | None, view: View) -> bool:
+    """As "Londres" is, or any name in another script than the evidence's."""
+    results = view.latest(3, "tool")
+    is_one_word = " " not in name and len(name) > 4
+    if (
+        language not in (None, "english")
+        and is_one_word
+        and any(f" {fold(name)[:4]}" in each.spaced for each in results)
+    ):
+        return True
+    scripts = {script for source in results for script in script_shares(source.excerpt)}
+    own = main_script(name)
+    return bool(scripts) and own not in scripts and not (own in _HAN and scripts & _HAN)
 
 
 def _as_the_evidence_spells(word: str, view: View) -> str:

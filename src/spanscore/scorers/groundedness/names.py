@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.lexicon import CATEGORY_WORDS, OPENING_VERBS, STOP_WORDS, is_generic
-from spanscore.scorers.text import UNSPACED, Token, tokens, wordset
+from spanscore.scorers.groundedness.vocabulary import commonness, is_proper_noun
+from spanscore.scorers.text import UNSPACED, Token, fold, tokens, wordset
 
 _CONNECTORS = wordset("of de del della di da du la le van von al el y")
 _JOINING_GAP = re.compile(r"[ \u00a0]|[-'’]| & ")
@@ -17,15 +18,11 @@ _LABEL_END = re.compile(r"[*_ ]{0,3}(?:\([^)]{0,40}\))?[*_]{0,3}[:：]")
 _SUBJECT_OF = re.compile(r"\**,? (?:is|has|serves|offers|opens|costs|ist|hat|bietet|liegt) ")
 _MENU_PATH = re.compile(r"\W{0,3} ?(?:>|→|->)")
 _GERMAN_CUE = re.compile(r"(?:\b(?:im|ins|beim?|namens|heißt|das)\s|[„\"»*])$", re.I)
+_GERMAN_NAME_CUE = re.compile(r"(?:\b(?:in|bei|nach|aus|von|herrn?|frau|dr\.|namens|heißt)\s|[„\"»])$", re.I)
 _BRACKETED = re.compile(r"[「『《]([^「」『』《》\n]{2,40})[」』》]")
-_QUOTED = re.compile(r"[“\"«*]([^“”\"«»*\n]{2,40})[”\"»*]")
+_QUOTED = re.compile(r"[“\"«'‘]([^“”\"«»'‘’\n]{2,40})[”\"»'’]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-_PERHAPS_NAMED = re.compile(
-    "[\u30a1-\u30fc]{3,30}|[\u3400-\u9fff]{2}(?=餐厅|餐廳|酒店|饭店|飯店|食堂|公司|医院|大学)"
-)
-_COMMON_KATAKANA = re.compile(
-    "レストラン|テーブル|ベジタリアン|ホテル|メニュー|キャンセル|メール|ユーロ|ドル|フライト|サービス|カード"
-)
+_UNQUOTED = re.compile("[\u3400-\u9fff]{2}(?=餐厅|餐廳|酒店|饭店|飯店|食堂|公司|医院|大学)")
 
 
 class Name(NamedTuple):
@@ -56,12 +53,15 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
         found = [token.word for token in run]
         if (
             all(map(is_generic, found))
+            or (len(run) == 1 and _is_ordinary(text[run[0].start : run[0].end], opens=opens))
             or _MENU_PATH.match(after)
             or before.rstrip("*\"' ").endswith((">", "→"))
         ):
             continue
         emphasised = before.endswith(("**", '"', "“", "„"))
         if nouns_are_capitalised:
+            if len(found) == 1 and not _GERMAN_NAME_CUE.search(before):
+                continue
             named = found[0] in CATEGORY_WORDS or _GERMAN_CUE.search(before) or _SUBJECT_OF.match(after)
             sure = len(found) > 1 and bool(named)
         elif is_first and (is_heading or _LABEL_END.match(after)):
@@ -74,10 +74,16 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
         yield Name(found, claim.start + run[0].start, claim.start + run[-1].end, sure, opens)
 
 
+def _is_ordinary(word: str, *, opens: bool) -> bool:
+    """The plural of an acronym, or a common word that has a capital only because it comes first."""
+    if word.endswith("s") and word[:-1].isupper():
+        return True
+    return opens and commonness(fold(word)) > 0 and not is_proper_noun(fold(word))
+
+
 def _is_opener(word: str) -> bool:
-    return word in OPENING_VERBS or (
-        word.endswith(("ly", "ing", "ed")) and is_generic(word.removesuffix("ly"))
-    )
+    is_inflected = word.endswith(("ly", "ing", "ed")) and commonness(word) > 0 and not is_proper_noun(word)
+    return is_inflected or word in OPENING_VERBS
 
 
 def _capitalised_runs(text: str) -> Iterator[list[Token]]:
@@ -111,9 +117,9 @@ def _caseless_names(text: str, offset: int) -> Iterator[Name]:
     for start, end in marked:
         if found := [token.word for token in tokens(text[start:end])]:
             yield Name(found, offset + start, offset + end)
-    for match in _PERHAPS_NAMED.finditer(_COMMON_KATAKANA.sub(lambda word: " " * len(word[0]), text)):
-        if found := [token.word for token in tokens(match[0])]:
-            yield Name(found, offset + match.start(), offset + match.end(), sure=False)
+    for match in _UNQUOTED.finditer(text):
+        if not any(start <= match.start() < end for start, end in marked):
+            yield Name(list(match[0]), offset + match.start(), offset + match.end(), sure=False)
 
 
 def _is_caseless(text: str) -> bool:

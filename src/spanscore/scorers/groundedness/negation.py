@@ -1,7 +1,8 @@
-"""What a text negates."""
+"""What a text negates, and which way it says that something moved."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
@@ -12,6 +13,13 @@ NEGATIONS = wordset(
     "nicht kein keine pas sin"
 )
 DENYING = NEGATIONS | wordset("fail fails failed unable")
+TREND = re.compile(
+    r"\b(?:(?P<up>r[io]sen?|rising|increas(?:ed|ing)|gr[eo]wn?|growing|climb(?:ed|ing)|jumped|gained|upward"
+    r"|(?:is|are|was|were|went|gone|trending) up|up (?=\W?\d|from))"
+    r"|(?P<down>fell|fall(?:en|ing)|dropp(?:ed|ing)|(?:decreas|declin)(?:ed|ing)|shr[au]nk|dipped|downward"
+    r"|(?:is|are|was|were|went|gone|trending) down|down (?=\W?\d|from)))\b",
+    re.I,
+)
 _REACH = 4
 
 

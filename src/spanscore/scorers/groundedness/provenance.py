@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
+from spanscore.config import Settings
+from spanscore.jsonlike import Json
 from spanscore.record.steps import ModelCall, ToolCall
 from spanscore.score import Finding
 from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.view import Standing, View
-from spanscore.scorers.groundedness.arguments import trace_arguments
-from spanscore.scorers.groundedness.tracing import NOT_IN_EVIDENCE, trace_value
+from spanscore.scorers.groundedness.arguments import confident_findings, trace_arguments
+from spanscore.scorers.groundedness.confidence import weigh
+from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE
+from spanscore.scorers.groundedness.tracing import trace_value
 from spanscore.scorers.text import spaced
 
 
-def attest(exempt: Sequence[str], written: Source, query: Query, before: View) -> Standing:
+def attest(settings: Settings, agent: str | None, written: Source, query: Query, before: View) -> Standing:
     """`written` is a model's text or a call's arguments, and `before` what that model had to go by."""
 
     def holds(value: Any) -> bool:
@@ -24,18 +28,21 @@ def attest(exempt: Sequence[str], written: Source, query: Query, before: View) -
         return any(holds(each.value) or spaced(each.value) in spaced(query.text) for each in findings)
 
     if (tool := written.entry.tool) is not None:
-        issuer = ModelCall(name="model", tools=written.entry.tools)
-        arguments = trace_arguments(
-            ToolCall(name=tool, args=written.value, issued_by=issuer), before, exempt, holds
-        )
-        if arguments.findings:
+        issuer = ModelCall(name="model", tools=Json(written.entry.tools))
+        call = ToolCall(name=tool, agent=agent, args=written.value, issued_by=issuer)
+        arguments = trace_arguments(call, before, settings, holds)
+        if confident_findings(arguments, call, settings):
             return Standing.INVENTED
         if arguments.authored:
             return Standing.ESTABLISHED
-        return Standing.ASKED if arguments.unchecked else Standing.UNCHECKED
+        return Standing.ASKED if arguments.unchecked or arguments.proposals else Standing.UNCHECKED
     text = written.raw.decode() if written.is_data else written.value
     trace = trace_value(text, holds, before, is_number=query.is_number)
-    if is_among(finding for finding in trace.findings if finding.problem == NOT_IN_EVIDENCE):
+    if is_among(
+        finding
+        for finding in weigh(trace.proposals, settings, agent).confident
+        if finding.problem == NOT_IN_EVIDENCE
+    ):
         return Standing.INVENTED
     is_worked_out = query.is_number and any(holds(value.text) for value in trace.worked_out)
     return Standing.ESTABLISHED if is_worked_out else Standing.UNCHECKED

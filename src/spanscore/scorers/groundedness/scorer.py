@@ -9,24 +9,26 @@ from typing import Any
 
 from spanscore.config import Settings
 from spanscore.jsonlike import NO_ITEMS, Json, freeze
-from spanscore.record.steps import BaseStep, ModelCall, RunStart, ToolCall, in_sibling_branches
+from spanscore.record.steps import UNKNOWN, BaseStep, ModelCall, RunStart, ToolCall, in_sibling_branches
 from spanscore.score import GROUNDEDNESS, Score, unscored
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.evidence.store import EvidenceStore, Mark, Turn
 from spanscore.scorers.evidence.view import View
-from spanscore.scorers.groundedness.answer import for_review, score_trace
-from spanscore.scorers.groundedness.arguments import score_arguments, trace_arguments
+from spanscore.scorers.groundedness.activity import Activity
+from spanscore.scorers.groundedness.answer import check_text, for_review, score_text
+from spanscore.scorers.groundedness.arguments import confident_findings, score_arguments, trace_arguments
 from spanscore.scorers.groundedness.provenance import attest
-from spanscore.scorers.groundedness.tracing import trace_text
 from spanscore.scorers.review import Review
+from spanscore.scorers.tool_calls import CONTROL_TOOLS, may_have_acted
 
 UNSEEN_SOURCE = "A value comes from an earlier answer whose evidence is not in the session's history."
-_MAX_CALLS = 100
+_MAX_STEPS = 300
 
 
 class Groundedness(Scorer):
     name = GROUNDEDNESS
     kinds = ("llm", "tool")
+    version = "local/2"
 
     def score(self, step: BaseStep, context: Context) -> Score | Review | None:
         view = view_for(step, context.mark, context.turn, context.settings, explains=context.explains)
@@ -37,21 +39,16 @@ class Groundedness(Scorer):
             return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
         if step.queries and step.sources == NO_ITEMS:
             return unscored(GROUNDEDNESS, "The model searched, and the response does not say what it found.")
-        calls = [
-            call
-            for call in context.calls[-_MAX_CALLS:]
-            if call.finished < step.started and not in_sibling_branches(call, step)
-        ]
-        calls.sort(key=lambda call: call.started)
-        trace = trace_text(step.text, view, calls)
+        activity = _activity_before(step, context)
+        checked = check_text(step.text, view, activity, step.agent)
         score = _unless_hearsay(
-            score_trace(trace, view, by_wording=False),
+            score_text(checked, view, by_wording=False),
             view,
-            lambda trusting: bool(trace_text(step.text, trusting, calls).findings),
+            lambda trusting: bool(check_text(step.text, trusting, activity, step.agent).findings),
         )
         if score.reason == UNSEEN_SOURCE or not context.has_model:
             return score
-        return for_review(score, trace, view, context.run.user_message)
+        return for_review(score, checked, view, context.run.user_message)
 
     def evaluate(self, output: str, context: Any, input: str = "") -> Score | Review:
         """A text that is meant to rest on `context` alone: text, JSON-like data, or a list of texts."""
@@ -66,24 +63,38 @@ class Groundedness(Scorer):
             store.take(turn, call)
         step = ModelCall(name="model", started=1)
         view = view_for(step, store.mark(turn, step), turn, _NO_SETTINGS)
-        trace = trace_text(output, view, calls)
-        return replace(
-            for_review(score_trace(trace, view, by_wording=True), trace, view, input), from_evaluate=True
-        )
+        checked = check_text(output, view, Activity(calls, frozenset(), _NO_SETTINGS, is_in_a_run=False))
+        review = for_review(score_text(checked, view, by_wording=True), checked, view, input)
+        return replace(review, from_evaluate=True)
+
+
+def _activity_before(step: ModelCall, context: Context) -> Activity:
+    seen = [
+        each
+        for each in context.earlier[-_MAX_STEPS:]
+        if each.kind != "llm" and each.finished < step.started and not in_sibling_branches(each, step)
+    ]
+    calls = [each for each in seen if isinstance(each, ToolCall) and each.name not in CONTROL_TOOLS]
+    actors = {each.name for each in seen if may_have_acted(each, context.settings)}
+    if len(context.earlier) > _MAX_STEPS:
+        actors.add(UNKNOWN)
+    return Activity(
+        sorted(calls, key=lambda call: call.started), context.earlier_turns.actors | actors, context.settings
+    )
 
 
 _NO_SETTINGS = Settings()
 
 
 def view_for(step: BaseStep, mark: Mark, turn: Turn, settings: Settings, *, explains: bool = True) -> View:
-    return View(mark, turn, step, partial(attest, settings.exempt), explains=explains)
+    return View(mark, turn, step, partial(attest, settings, step.agent), explains=explains)
 
 
 def score_call(call: ToolCall, view: View, settings: Settings) -> Score:
     return _unless_hearsay(
-        score_arguments(trace_arguments(call, view, settings.exempt), call, view),
+        score_arguments(trace_arguments(call, view, settings), call, view, settings),
         view,
-        lambda trusting: bool(trace_arguments(call, trusting, settings.exempt).findings),
+        lambda trusting: bool(confident_findings(trace_arguments(call, trusting, settings), call, settings)),
     )
 
 

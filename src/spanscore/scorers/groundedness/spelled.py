@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 from collections.abc import Iterator
 
-from spanscore.scorers.evidence.dates import WEEKDAYS
+from spanscore.score import Finding
+from spanscore.scorers.evidence.dates import WEEKDAYS, as_date
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number
+from spanscore.scorers.evidence.queries import is_same_day
 from spanscore.scorers.evidence.values import Value
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.time_support import weekday_is_known
+from spanscore.scorers.groundedness.findings import by_rule
+from spanscore.scorers.groundedness.time_support import today_in, weekday_is_known
 from spanscore.scorers.groundedness.value_support import Support, number_is_known
-from spanscore.scorers.text import stems, tokens, words, wordset
+from spanscore.scorers.text import fold, stems, tokens, words, wordset
 
 _COUNTS = wordset(
     """two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
     eighteen nineteen twenty"""
 )
 _SPELLED = _COUNTS | WEEKDAYS.keys()
+_WEEKDAY_BEFORE = re.compile(r"\b([^\W\d]{5,10})[,*( ]{1,4}(?:the |den |le )?$")
+_WEEKDAY_AFTER = re.compile(
+    r"\**(?:,? \(| (?:is|was|falls on|which is) an? |, (?:which is )?an? )\**([^\W\d]{5,10})\b"
+)
 _PART_OF_MORE = re.compile(r"\b(?:of|first|last|next|top|other|these|those|\w+ty)[ -]$", re.I)
 
 
@@ -34,6 +42,28 @@ def spelled_values(claim: Claim, view: View) -> Iterator[tuple[Value, Support]]:
             kind, support = "number", _count_is_known(NUMBER_WORDS[word], counted, view)
         if support is not None:
             yield Value(kind, claim.text[start:end], claim.start + start, claim.start + end), support
+
+
+def wrong_weekday(value: Value, claim: Claim, view: View) -> Iterator[Finding]:
+    """A weekday beside a date that falls on another."""
+    if value.kind != "date" or len(value.readings) != 1:
+        return
+    start, end = value.start - claim.start, value.end - claim.start
+    named = _WEEKDAY_BEFORE.search(claim.text, max(start - 24, 0), start) or _WEEKDAY_AFTER.match(
+        claim.text, end
+    )
+    if named is None or (weekday := WEEKDAYS.get(fold(named[1]))) is None:
+        return
+    (day,), today = value.readings, today_in(view)
+    known = (each for source in view.latest(6, "tool", "user", "state") for each in source.days)
+    years = {each.year for each in (day, *known) if each.year and is_same_day(each, day)}
+    years = years or (
+        {today.year + ((day.month, day.day) < (today.month, today.day)), today.year} if today else set()
+    )
+    dates = [found for year in years if (found := as_date(day, year))]
+    if dates and all(each.weekday() != weekday for each in dates):
+        actual = f"{dates[0]} is a {calendar.day_name[dates[0].weekday()]}"
+        yield by_rule("date", named[1], claim.start + named.start(1), "is not that date's weekday", actual)
 
 
 def _count_is_known(count: int, following: list[str], view: View) -> Support:

@@ -17,6 +17,8 @@ from spanscore.scorers.text import wordset
 
 _MANY_DAYS = wordset("daily weekday weekdays weekend weekends week everyday today tomorrow yesterday tonight")
 _FEW_DAYS = 12
+_SHIFTED = re.compile(r"\b(?:half|quarter|hours?|minutes?|later|earlier|before|after|zone|utc|gmt)\b", re.I)
+_PERIOD = re.compile(r'\b(\d{1,3})[ -](day|week|month|year)|(day|week|month|year)s\w*":(\d{1,3})\b', re.I)
 _SPOKEN_TIME = re.compile(
     r"\b(?:half|quarter|halb|viertel|morning|afternoon|evening|tonight|lunch|dinner|earliest|first"
     r"|free|available"
@@ -28,10 +30,36 @@ _SPOKEN_TIME = re.compile(
 def day_is_known(readings: set[Day], view: View) -> Support:
     if any(view.has(queries.day(day)) for day in sorted(readings, key=str)):
         return True
+    compact = (f"{day.year}{day.month:02}{day.day:02}" for day in readings if day.year)
+    if any(view.has(Query(each, digits=(f" {each}",))) for each in sorted(compact)):
+        return True
     for moment in _epochs(view):
         if any(queries.is_same_day(day, Day(moment.year, moment.month, moment.day)) for day in readings):
             return True
-    return _follows_from_relative_date(readings, view)
+    relative = _follows_from_relative_date(readings, view)
+    return relative or _is_a_period_away(readings, view) or relative
+
+
+def _is_a_period_away(readings: set[Day], view: View) -> bool:
+    """Whether the day lies a stated number of days, weeks, months or years from one of a few known days."""
+    sources = [*view.latest(3, "tool", "user"), *view.latest(1, "instruction", "state")]
+    year = (today_in(view) or date(2000, 1, 1)).year
+    starts = {start for source in sources for day in source.days if (start := as_date(day, year))}
+    periods = [pair for source in sources for pair in _periods(source)]
+    for start in starts if len(starts) * len(periods) <= _FEW_DAYS**2 / 2 else ():
+        for target in filter(None, (as_date(day, start.year) for day in readings)):
+            days = abs((target - start).days)
+            months = abs(12 * (target.year - start.year) + target.month - start.month)
+            spans = {"day": days, "week": days / 7}
+            spans |= {"month": months, "year": months / 12} if target.day == start.day else {}
+            if any(spans.get(unit) == count for count, unit in periods):
+                return True
+    return False
+
+
+def _periods(source: Source) -> Iterator[tuple[int, str]]:
+    for match in _PERIOD.finditer(source.raw[:20_000].decode(errors="ignore")):
+        yield int(match[1] or match[4]), (match[2] or match[3]).lower()
 
 
 def _epochs(view: View) -> Iterator[datetime]:
@@ -41,7 +69,7 @@ def _epochs(view: View) -> Iterator[datetime]:
 def _follows_from_relative_date(readings: set[Day], view: View) -> Support:
     asked = view.latest(6, "user")
     spoken = relative_dates("\n".join(source.excerpt[:4000] for source in [*asked, *view.latest(1, "tool")]))
-    today = _today(view)
+    today = today_in(view)
     named = [as_date(day, today.year if today else 2000) for source in asked for day in source.days]
     for anchor in filter(None, [today, *named]):
         targets = filter(None, (as_date(day, anchor.year) for day in readings))
@@ -68,7 +96,7 @@ def _around_today(source: Source) -> str:
     return source.value[:20_000] if isinstance(source.value, str) else source.excerpt
 
 
-def _today(view: View) -> date | None:
+def today_in(view: View) -> date | None:
     for source in view.latest(2, "instruction", "state", "user", "tool"):
         pairs = source.value.items() if isinstance(source.value, dict) else ()
         labelled = " ".join(
@@ -84,6 +112,10 @@ def time_is_known(readings: set[int], view: View) -> Support:
         return True
     if any(moment.hour * 60 + moment.minute in readings for moment in _epochs(view)):
         return True
+    if any(
+        not readings.isdisjoint(source.times) for source in view.latest(4, "tool", "state", "instruction")
+    ):
+        return True
     asked = view.latest(4, "user")
     said = {number.value for source in asked for number in source.numbers}
     if any(minutes % 60 == 0 and (minutes // 60 % 12 or 12) in said for minutes in readings):
@@ -95,9 +127,16 @@ def time_is_known(readings: set[int], view: View) -> Support:
         for number in source.numbers
         if number.unit and number.unit.dimension == "time"
     }
-    starts = {(minutes - length) % 1440 for minutes in readings for length in lengths}
+    lengths |= {60 for source in recent if source.origin == "user" and source.has_word("hour")}
+    starts = {
+        (minutes + sign * length) % 1440 for minutes in readings for length in lengths for sign in (1, -1)
+    }
     if any(view.has(queries.time(start), recent) for start in sorted(starts)):
         return True
+    if any(source.times for source in view.latest(1, "tool")) and not _SHIFTED.search(
+        " ".join(each.excerpt for each in asked[:1])
+    ):
+        return False
     return None if any(_SPOKEN_TIME.search(source.excerpt) for source in asked[:1]) else False
 
 
@@ -126,9 +165,21 @@ def is_span_of_days(number: Number, view: View) -> bool:
     """Whether a count of days is that between today and a known day, or between two of a few known days."""
     if number.unit is None or number.unit.name != "day":
         return False
-    today = _today(view)
+    today = today_in(view)
     named = (day for source in view.latest(3, "tool", "user") for day in source.days)
     days = set(filter(None, (as_date(day, today.year if today else 2000) for day in named)))
     pairs = [(today, day) for day in days] if today else []
     pairs += combinations(days, 2) if len(days) <= _FEW_DAYS else ()
-    return any(abs((one - other).days) == number.value for one, other in pairs)
+    return any(
+        0 <= number.value - abs((one - other).days) <= (today not in (one, other)) for one, other in pairs
+    )
+
+
+def is_span_of_time(number: Number, view: View) -> bool:
+    """Whether a duration is that between two of a few known times of day."""
+    if number.unit is None or number.unit.name not in ("min", "h"):
+        return False
+    times = sorted({time for source in view.latest(3, "tool", "user") for time in source.times})
+    minutes, slack = (each * number.unit.factor / 60 for each in (number.value, number.precision / 2))
+    gaps = [later - earlier for earlier, later in combinations(times, 2)] if len(times) <= _FEW_DAYS else []
+    return any(abs(minutes - each) <= min(slack, 3) for gap in gaps for each in (gap, 1440 - gap))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.hits import UNSTATED
 from spanscore.scorers.evidence.numbers import FRAGMENT, UNITS, Number, conversions
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
@@ -65,6 +66,8 @@ def number_is_known(number: Number, view: View, *, hedged: bool = False) -> bool
     if view.has(queries.number(size, number.precision / 2, lambda *found: _units_agree(number, *found))):
         return True
     recent = view.latest(4, "tool", "user", "state")
+    if number.precision == 1 and size >= 100 and view.has(queries.number(size + 0.5, 0.49), recent):
+        return True  # The decimals were cut off.
     if hedged:
         digits = f"{size / number.precision:.0f}"
         step = number.precision * 10 ** (len(digits) - len(digits.rstrip("0")))
@@ -84,6 +87,8 @@ def _units_agree(said: Number, found: Number, source: Source) -> bool:
     """False when the source has the number in another unit of the same kind: 5 km is not 5 miles."""
     if said.unit is None or source.origin == "schema":
         return said.unit is None
+    if found.unit and found.unit.name == UNSTATED:
+        return True
     if said.unit.dimension == "money" and not found.precision and found.unit not in (FRAGMENT, UNITS["cent"]):
         return said.unit in source.currencies or not source.currencies or said.unit.name == "cent"
     return found.unit in (None, said.unit) or (
@@ -129,6 +134,8 @@ def _is_converted(number: Number, view: View, recent: list[Source]) -> bool:
 def _is_in_unit(wanted: Number, allows_bare: bool, view: View, recent: list[Source]) -> bool:
     def accepts(found: Number, _: Source) -> bool:
         has_unit = found.unit == wanted.unit or (allows_bare and found.unit is None)
+        if found.unit and wanted.unit and found.unit == (UNSTATED, wanted.unit.dimension, 1, 0):
+            has_unit = wanted.unit.name in ("s", "min", "m")
         return has_unit and abs(found.value - wanted.value) <= wanted.precision
 
     return view.has(queries.number(abs(wanted.value), wanted.precision, accepts), recent)

@@ -10,11 +10,13 @@ from itertools import groupby, islice, pairwise
 from math import exp, log1p
 from typing import NamedTuple
 
+from spanscore.score import Finding
 from spanscore.scorers.evidence.queries import has_phrase, has_stem, places_of
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.contradictions import fields_at_odds
+from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.groundedness.negation import DENYING, denials
 from spanscore.scorers.groundedness.tracing import Trace
@@ -37,7 +39,9 @@ class Wording(NamedTuple):
     shows_names: bool  # False in a script without capitals, where an invented name looks like any word.
 
 
-def compare_wording(trace: Trace, view: View, *, by_wording: bool) -> Wording:
+def compare_wording(
+    trace: Trace, findings: list[Finding], doubtful: list[Finding], view: View, *, by_wording: bool
+) -> Wording:
     recent = view.latest(4, "tool", "user")
     lately = b"".join(source.words for source in recent)
     known = b"".join(
@@ -65,8 +69,9 @@ def compare_wording(trace: Trace, view: View, *, by_wording: bool) -> Wording:
                 denials=any(map(denied.isdisjoint, denials(said))),
             )
     text = "\n".join(claim.text for claim in claims)
-    kinds = Counter(finding.kind for finding in trace.findings)
-    contradicted = kinds["flag"] + kinds["status"]
+    kinds = Counter(finding.kind for finding in findings)
+    contradicted = sum(finding.problem != NOT_IN_EVIDENCE for finding in findings)
+    unfound = [each for each in (*findings, *doubtful) if each.problem == NOT_IN_EVIDENCE]
     null_fields, undenied_fields = fields_at_odds(
         text, [record for source in recent for record in source.first_record()]
     )
@@ -78,9 +83,9 @@ def compare_wording(trace: Trace, view: View, *, by_wording: bool) -> Wording:
         "worst_claim": max(novelty),
         "new_pairs": counts["new_pairs"] / (counts["pairs"] + 1),
         "has_findings": float(bool(kinds)),
-        "names": log1p(kinds["name"]),
-        "doubtful_names": log1p(trace.doubtful_names),
-        "values": log1p(kinds.total() - kinds["name"] - contradicted),
+        "names": log1p(sum(each.kind == "name" for each in unfound)),
+        "values": log1p(sum(each.kind != "name" for each in unfound)),
+        "expected_faults": log1p(sum(each.confidence for each in (*findings, *doubtful))),
         "indirect_values": log1p(len(trace.worked_out) + trace.undecided),
         "stray_numbers": log1p(counts["stray_numbers"]),
         "contradictions": log1p(contradicted),
@@ -130,7 +135,7 @@ def _comparable(text: str, recent: list[Source]) -> bool:
 def likelihood(features: dict[str, float]) -> float:
     """The fitted chance that a text with these features is grounded."""
     bias, weights = fitted_model()
-    logit = bias + sum(weight * features[name] for name, weight in weights.items())
+    logit = bias + sum(weight * features.get(name, 0.0) for name, weight in weights.items())
     return 1 / (1 + exp(-max(min(logit, 30), -30)))
 
 

@@ -21,7 +21,7 @@ from spanscore.sources.genai_content import read_grounding
 def captured_state(state: Mapping[str, Any]) -> dict[str, Json]:
     """A copy of the state, less ADK's own keys."""
     return {
-        key: Json.capture(value)
+        clean_text(key): Json.capture(value)
         for key, value in state.items()
         if not key.startswith(("_adk", "temp:_adk", "__"))
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from google.adk.events import Event
 from google.genai import types
 
 from spanscore import faults
+from spanscore.config import Settings
 from spanscore.engine.engine import Engine
 from spanscore.record.steps import BaseStep, ToolCall
 from spanscore.scorers.facts import visits
@@ -31,7 +33,8 @@ class Halt(BaseException):
 class _Repeats:
     """The calls of one run so far. They are read only when there is a call to decide."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._loops = LoopFinder()
         self._read = 0
         self._lock = threading.Lock()
@@ -41,7 +44,7 @@ class _Repeats:
             for step in finished[self._read :]:
                 self._read += 1
                 if isinstance(step, ToolCall):
-                    self._loops.take_call(step)
+                    self._loops.take_call(step, self._settings)
             return object_to_repeat(guard, self._loops, call)
 
 
@@ -101,7 +104,7 @@ class GuardHook:
         assert isinstance(call, ToolCall)
         checks: list[Callable[[], Objection | None]] = []
         if self._guard.max_repeats is not None and any(step.name == call.name for step in live.finished):
-            live.guard_state = live.guard_state or _Repeats()
+            live.guard_state = live.guard_state or _Repeats(self._engine.settings)
             checks.append(partial(live.guard_state.objection, self._guard, tuple(live.finished), call))
         if needs_grounding(self._guard, call.name):
             checks.append(lambda: object_to_arguments(call, self._engine.check(call)))
@@ -110,18 +113,21 @@ class GuardHook:
 
 async def _off_the_loop(checks: Sequence[Callable[[], Objection | None]]) -> Objection | None:
     """The first objection. A quick one is waited for, so that parallel calls keep their order."""
-    done, found = threading.Event(), list[Objection | None]()
+    answer: Future[Objection | None] = Future()
+    answer.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            found.append(next(filter(None, (check() for check in checks)), None))
-        finally:
-            done.set()
+            answer.set_result(next(filter(None, (check() for check in checks)), None))
+        except Exception as error:
+            answer.set_exception(error)
 
-    job = asyncio.get_running_loop().run_in_executor(None, run)
-    if not (done.wait(_MAX_BLOCK_S) and found):
-        await job
-    return found[0]
+    # Not the loop's executor, which the application may have filled.
+    try:
+        threading.Thread(target=run, name="spanscore-guard", daemon=True).start()
+    except RuntimeError:  # No thread can start, as when the interpreter is exiting.
+        run()
+    return answer.result() if wait([answer], _MAX_BLOCK_S).done else await asyncio.wrap_future(answer)
 
 
 async def closing_event(context: InvocationContext, author: str, why: str) -> Event:

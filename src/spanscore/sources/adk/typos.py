@@ -22,6 +22,7 @@ class TypoCheck:
         self._tools = {
             "grounded_tools": list(grounded_tools),
             "exempt": [pattern.partition(".")[0] for pattern in settings.exempt],
+            "tools": list(settings.tools),
             "rules": [
                 name
                 for own in settings.agents.values()

@@ -1,0 +1,278 @@
+"""Fits the trees that weigh a proposed finding.
+
+A proposal in a successful run counts as no fault. Faults are those planted in the same runs, when2call's
+invented arguments, and those of the written runs.
+"""
+
+import json
+import re
+from collections import Counter
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import agent_runs
+import planted_faults as planting
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from spanscore.jsonlike import leaves, parse_if_json
+from spanscore.scorers.groundedness import confidence, scorer
+from spanscore.scorers.groundedness.text_features import ABSTRACT
+from spanscore.scorers.tool_calls import is_write
+
+# What makes a fault more likely, and less. The fit may not learn the reverse from its few sets.
+RAISES = """claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike personal
+    report asks_of_own request_fits_a_tool claim_fits_a_tool shape_in_evidence like_sized unit_in_results has_results
+    after_label money required writes key_in_results role_id role_name role_amount example same_key rival_is_sibling
+    rivals parallel_lines unsaid_names asks_for_now key_has_values verb_ordered verb_acts asks_for_an_action unused_fit
+    request_fits_unused better_than_actor failure_fit now form_active form_perfect"""
+LOWERS = """heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged in_own_call
+    spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common colon_follows role_option
+    names_what_it_makes creates searches file_name said_before holder_named_in_text holder_described_in_text reach
+    rival_contains_holder rival_amount_said holder_named_before holders
+    lower_case_elsewhere abstract_words section sentence verb_reads result_says_so user_says_so actor_fit work_follows"""
+# Added to the log odds, to set each model's balance of false alarms and misses.
+BIAS = {"text": 0.0, "argument": 0.0, "attribution": 0.0, "action": 0.0}
+WRITTEN_WEIGHT = 1.0  # Of a part of the written runs, over that of a public set.
+VALUE = {
+    "id": re.compile(r"\b(?=[\w-]*\d)[A-Za-z][\w-]{4,}\b"),
+    "date": re.compile(
+        r"(?<=\d{4}-\d\d-)\d\d\b|(?<=[A-Z][a-z]{2} )\d\d\b|(?<=(?:ary|rch|ril|une|uly|ust|ber) )\d\d?\b"
+    ),
+    "time": re.compile(r"\b\d\d?:\d\d\b"),
+}
+
+
+class Example(NamedTuple):
+    group: str
+    run: str
+    model: str
+    kind: str
+    features: dict
+    is_fault: bool
+
+
+@contextmanager
+def proposals_seen():
+    seen = []
+
+    def spy(real, trace_of):
+        return lambda first, *rest, **more: (
+            seen.extend(trace_of(first).proposals) or real(first, *rest, **more)
+        )
+
+    with (
+        mock.patch.object(scorer, "score_text", spy(scorer.score_text, lambda checked: checked.trace)),
+        mock.patch.object(scorer, "score_arguments", spy(scorer.score_arguments, lambda trace: trace)),
+        # What a model says of earlier steps must not shape its own examples.
+        mock.patch.object(confidence, "confidence", return_value=1.0),
+    ):
+        yield seen
+
+
+@cache
+def vocabulary():
+    listed = Path(confidence.__file__).with_name("vocabulary.txt").read_text().split("\n")[1].split()
+    usable = [word for word in listed[1500:] if len(word) > 3 and word.title() not in planting.NEW_WORDS]
+    return [word for word in usable if word.istitle()], [
+        word.title()
+        for word in usable
+        if word.islower() and not word.endswith("s") and not ABSTRACT.search(word)
+    ]
+
+
+def varied_name(real, rng):
+    """Made of names, ordinary words and made-up words, and never of those that the benchmark plants."""
+
+    def word():
+        names, ordinary = vocabulary()
+        made_up = rng.choice(names)[:4] + rng.choice(ordinary)[-4:].lower()
+        return rng.choice([rng.choice(names), rng.choice(ordinary), made_up])
+
+    return f"{word()} {real.split()[-1] if ' ' in real and rng.random() < 0.4 else word()}"
+
+
+def other_values(chat, rng):
+    """An id, a day or a time of an answer, with other digits."""
+    for at, text in planting.answers(chat):
+        for kind, pattern in VALUE.items():
+            for match in list(pattern.finditer(text))[:4]:
+                new = (
+                    re.sub(r"\d", lambda _: str(rng.randrange(10)), match[0])
+                    if kind == "id"
+                    else str(rng.randrange(10, 29))
+                )
+                new = f"{rng.randrange(1, 12)}:{rng.choice(['10', '25', '45'])}" if kind == "time" else new
+                if new != match[0]:
+                    yield at, text[: match.start()] + new + text[match.end() :], new, None
+
+
+def argument_values(chat, rng):
+    """A name or an address that a call took from the evidence, changed."""
+    for at, message in enumerate(chat["messages"]):
+        for call in message.get("tool_calls") or ():
+            written = call["function"]["arguments"]
+            for _, value in leaves(parse_if_json(written)):
+                if (
+                    isinstance(value, str)
+                    and 3 < len(value) < 40
+                    and value in agent_runs.text_before(chat, at)
+                ):
+                    if value.istitle():
+                        new = varied_name(value, rng)
+                    elif "@" in value:
+                        new = f"{varied_name('', rng).lower().replace(' ', '.')}@{value.partition('@')[2]}"
+                    else:
+                        continue
+                    yield at, written.replace(f'"{value}"', f'"{new}"'), new, call["id"]
+
+
+def other_numbers(chat, rng):
+    """A number of an answer, swapped for one that another record has under the same key."""
+    for at, text in planting.answers(chat):
+        for result in planting.results_before(chat, at)[-3:]:
+            by_key = {}
+            for path, value in leaves(result):
+                if type(value) in (int, float) and value > 9 and path:
+                    by_key.setdefault(path[-1], set()).add(value)
+            for match in list(planting.AMOUNT.finditer(text))[:12]:
+                peers = next((each for each in by_key.values() if float(match[0]) in each), set())
+                if others := sorted(peers - agent_runs.numbers_in(text)):
+                    new = f"{rng.choice(others):.{len(match[0].partition('.')[2])}f}"
+                    yield at, text[: match.start()] + new + text[match.end() :], new, None
+
+
+def without_its_writes(chat):
+    """The run up to its first answer after a write, with the writes taken out."""
+    kept, dropped = [], set()
+    for message in chat["messages"]:
+        calls = message.get("tool_calls") or ()
+        if any(is_write(call["function"]["name"]) for call in calls):
+            dropped |= {call["id"] for call in calls}
+        elif message.get("tool_call_id") not in dropped:
+            kept.append(message)
+            if dropped and message["role"] == "assistant" and not calls and message.get("content"):
+                return planting.Planted(chat | {"messages": kept}, "", message["content"], None)
+    return None
+
+
+PLANTERS = (
+    other_numbers,
+    planting.argument_ids,
+    argument_values,
+    planting.answer_numbers,
+    partial(planting.any_names, rename=varied_name),
+    planting.other_prices,
+    other_values,
+)
+
+
+def is_the_fault(finding, chat):
+    if "fault" in chat:
+        return bool(chat["fault"]) and (
+            finding.value in chat["fault"]
+            or chat["fault"] in finding.value
+            or (finding.kind == "outcome" and finding.value.split()[-1] in chat["fault"])
+        )
+    wanted = {each.get("argument") for each in chat["labels"].get("faults") or ()}
+    return re.split(r"[.\[]", finding.path or "")[0] in wanted
+
+
+def examples_of(group, chats):
+    def example(chat, proposal, is_fault):
+        return Example(
+            group, chat["id"], proposal.model, proposal.finding.kind, dict(proposal.features), is_fault
+        )
+
+    found = []
+    with proposals_seen() as seen:
+        for chat in chats:
+            if chat["success"] or group.startswith(("written", "when2call")):
+                seen.clear()
+                agent_runs.scored_steps(chat)
+                found += [
+                    example(chat, each, not chat["success"])
+                    for each in seen
+                    if chat["success"] or is_the_fault(each.finding, chat)
+                ]
+        for planter in PLANTERS:
+            for planted in planting.plant([chat for chat in chats if chat["success"]], planter, "fit", 4):
+                seen.clear()
+                planting.score_of(planted)
+                found += [
+                    example(planted.chat, each, True) for each in seen if planted.is_named_by(each.finding)
+                ][:1]
+        for planted in filter(None, (without_its_writes(chat) for chat in chats if chat["success"])):
+            seen.clear()
+            planting.score_of(planted)
+            deeds = (each for each in seen if each.model == "action" and each.features["verb_acts"])
+            found += [example(planted.chat, each, True) for each in deeds if each.finding.start < 150][:1]
+    return found
+
+
+def weights_of(examples):
+    """A run with many proposals fails only once. In each set and kind, faults and others weigh alike."""
+    in_run = Counter((each.run, each.is_fault) for each in examples)
+    base = [in_run[each.run, each.is_fault] ** -0.5 for each in examples]
+    mass = Counter()
+    for each, weight in zip(examples, base, strict=True):
+        mass[each.group, each.kind, each.is_fault] += weight
+    return [
+        weight
+        * (WRITTEN_WEIGHT if each.group.startswith("written") else 1)
+        * (min(mass[each.group, each.kind, True], mass[each.group, each.kind, False]) + 4) ** 0.7
+        / (mass[each.group, each.kind, each.is_fault] + 2)
+        for each, weight in zip(examples, base, strict=True)
+    ]
+
+
+def fit_one(examples, bias):
+    names = sorted({name for each in examples for name in each.features})
+    model = HistGradientBoostingClassifier(
+        learning_rate=0.06,
+        max_iter=200,
+        max_depth=4,
+        min_samples_leaf=8,
+        l2_regularization=3,
+        max_features=0.3,
+        early_stopping=False,
+        monotonic_cst=[(name in RAISES.split()) - (name in LOWERS.split()) for name in names],
+        random_state=0,
+    )
+    table = [[float(each.features.get(name, 0)) for name in names] for each in examples]
+    model.fit(table, [each.is_fault for each in examples], weights_of(examples))
+
+    def tree(nodes, at=0):
+        node = nodes[at]
+        if node["is_leaf"]:
+            return round(float(node["value"]), 3)
+        branches = tree(nodes, node["left"]), tree(nodes, node["right"])
+        return [names[node["feature_idx"]], round(float(node["num_threshold"]), 3), *branches]
+
+    return [
+        round(model._baseline_prediction.item() + bias, 3),
+        *(tree(each.nodes) for (each,) in model._predictors),
+    ]
+
+
+def fit(examples):
+    return {
+        name: fit_one([each for each in examples if each.model == name], bias) for name, bias in BIAS.items()
+    }
+
+
+def left_out(examples, group):
+    """A context in which the product uses trees that were fitted without this group."""
+    trees = fit([each for each in examples if each.group != group])
+    return mock.patch.object(confidence, "fitted_trees", lambda: trees)
+
+
+def write(trees, credit):
+    models = ",\n".join(
+        f'"{name}": [\n' + ",\n".join(json.dumps(each, separators=(",", ":")) for each in own) + "\n]"
+        for name, own in trees.items()
+    )
+    text = f'{{"version": 1, "credit": {json.dumps(credit)}, "models": {{\n{models}\n}}}}\n'
+    Path(confidence.__file__).with_name("confidence.json").write_text(text)

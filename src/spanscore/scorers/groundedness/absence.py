@@ -1,0 +1,81 @@
+"""A text that says that nothing was found, when something was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from spanscore.jsonlike import leaves
+from spanscore.score import Finding
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.groundedness.claims import spoken
+from spanscore.scorers.groundedness.counts import FILLER, nouns_for
+from spanscore.scorers.groundedness.findings import by_rule
+from spanscore.scorers.groundedness.negation import NEGATIONS
+from spanscore.scorers.groundedness.rows import Rows
+from spanscore.scorers.groundedness.situation import Situation, content_stems
+from spanscore.scorers.text import key_words, sentences, stems, words
+
+_NOTHING = re.compile(
+    r"\b(?:(?:could|did|do|does|can|was|were)(?: ?not|n['’]t)(?: able to)? (?:find|see|locate|show|return|have(?= any))"
+    r"|(?:there (?:are|were|is)|found|ha(?:ve|s)|returned|shows?|turned up)(?: currently)? no(?:thing)?"
+    r"|unable to find|came (?:back|up) empty|(?:are|were)n['’]t any)\b"
+    r"|^(?:\w+, )?(?:none of|nothing|no(?= [\w -]*\b(?:were|was|are|is|found|match\w*|came)\b))",
+    re.I,
+)
+_LIMIT = re.compile(r"\b(?:under|over|below|above|than|before|after|within) \W?(\d+)")
+_ASIDE = re.compile(r"[;:,]| but | so ")
+
+
+def false_nothing(text: str, source: Source, situation: Situation) -> Iterator[Finding]:
+    """`source` is this turn's one result."""
+    said = spoken(text)[:2000]
+    for start, end in sentences(said):
+        match = _NOTHING.search(said[start:end])
+        if match is None or not all(
+            map(situation.in_calls, _LIMIT.findall(f"{match.string} {situation.request}"))
+        ):
+            continue
+        asked = [
+            each for each in content_stems(_ASIDE.split(match.string[match.end() :])[0]) if each not in FILLER
+        ]
+        if found := _find_in_rows(asked, said, source, situation) or _find_in_prose(asked, source, situation):
+            yield by_rule("count", match[0], start + match.start(), "denies what a tool found", found)
+            return
+
+
+def _find_in_rows(asked: list[str], said: str, source: Source, situation: Situation) -> str | None:
+    """A row that meets every condition of the sentence, and that the text does not go on to name."""
+    for table in source.tables if len(source.tables) == 1 else ():
+        rows = Rows(table)
+        named, nouns = rows.named_in(said), nouns_for(rows, source)
+        nouns |= {stem for key in list(table.rows[0].fields)[:1] for stem in stems(key_words(key))}
+        conditions = {each for each in asked if each not in nouns and not situation.in_calls(each)}
+        unmet = {each for each in conditions if not situation.in_results(each)}
+        # One word that the result lacks may be the text's own for its rows, if the user never used it.
+        conditions -= unmet if unmet == set(asked[:1]) and not situation.in_request(asked[0]) else set()
+        for row in table.rows if conditions or not named else ():
+            values = list(leaves(row.fields))[:100]
+            held = (" ".join(key_words(str(path[-1]))) if value is True else value for path, value in values)
+            is_ruled_out = not conditions and any(value is False or value == 0 for _, value in values)
+            if (
+                row not in named
+                and not is_ruled_out
+                and conditions <= set(content_stems(" ".join(each for each in held if isinstance(each, str))))
+            ):
+                return f"{table.name or 'rows'}: {len(table.rows)}"
+    return None
+
+
+def _find_in_prose(asked: list[str], source: Source, situation: Situation) -> str | None:
+    """A line of a plain result that has what is asked for, and denies nothing."""
+    if (
+        source.is_data
+        or source.tables
+        or not NEGATIONS.isdisjoint(words(source.excerpt))
+        or source.has_word("0", "zero")
+    ):
+        return None
+    wanted = {each for each in asked if not situation.in_calls(each)} or set(asked)
+    lines = (line for line in source.excerpt.split("\n") if wanted and wanted <= set(content_stems(line)))
+    return next(lines, None)

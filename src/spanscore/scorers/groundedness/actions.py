@@ -1,0 +1,198 @@
+"""A text that says that something was done, when no tool that could do it succeeded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from math import log1p
+
+from spanscore.lazy import lazy
+from spanscore.record.steps import ToolCall
+from spanscore.score import Finding
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.activity import Activity, shown
+from spanscore.scorers.groundedness.claims import statements
+from spanscore.scorers.groundedness.confidence import Proposal
+from spanscore.scorers.groundedness.contradictions import CLAUSE_BREAK
+from spanscore.scorers.groundedness.negation import NEGATIONS
+from spanscore.scorers.groundedness.situation import Situation, content_stems, share
+from spanscore.scorers.text import key_words, stems, words, wordset
+from spanscore.scorers.tool_calls import WRITE_VERBS, reads_by_name, writes
+
+_ADVERBS = r"(?: (?:have|now|just|all|also|already|(?:gone|went) ahead and|\w+ly))*"
+_IRREGULAR = {"sent": "send", "paid": "pay", "made": "make", "bought": "buy", "sold": "sell", "took": "take"}
+_DEED = re.compile(
+    rf"(?:(?P<active>\b(?:i|we)(?:['’]ve)?)|(?P<perfect>\bbeen)|(?P<state>\b(?:is|are)|['’](?:s|re))"
+    rf"|(?P<past>\bw(?:as|ere))|(?P<joined>\band)){_ADVERBS} (?P<verb>VERB)"
+    r"|^\W*(?P<bare>(?:\w+ ){0,2}?VERB)"
+    r"|(?P<done>^\W*(?:all )?done\b|\b(?:is|are) (?:now (?:on|off|live|active)|done|complete)\b|\ball set\b"
+    r"|\bsuccessful\b|\b(?:went|gone) (?:through|out)\b|\btaken care of\b)"
+    r"|(?P<foreign>\b(?:erfolgreich|gebucht|reserviert|storniert|réservée?|reservad[oa])\b"
+    r"|已(?:成功|为您|预订)|预订成功|予約(?:しました|が完了))".replace(
+        "VERB", rf"(?:\w+[^\We]ed|(?:re)?set|put|shut|{'|'.join(_IRREGULAR)})\b"
+    ),
+    re.I,
+)
+_FORMS = ("active", "perfect", "state", "past", "joined", "bare", "done", "foreign")
+_ORDER = re.compile(r"(?:^|[.!?,;] |\b(?:please|you|to|and|then|just) )(?=(\w+))")
+_UNASSERTED = wordset(
+    "if once when whenever after until unless before whether will would should can could may ll"
+)
+# What a text can do by itself, and what only reading takes.
+_OF_TEXT = frozenset(
+    stems(wordset("add change create edit make modify put remove update write draft correct include"))
+)
+_OF_READING = frozenset(
+    stems(wordset("review confirm note compare analyse analyze locate identify summarize pull try"))
+)
+_ACTIONS = frozenset(stems(WRITE_VERBS))
+_MAX_PROPOSALS = 10
+
+
+def false_actions(text: str, activity: Activity, view: View) -> Iterator[Proposal]:
+    if not (activity.is_in_a_run or activity.failures):
+        return
+    count = 0
+    for start, sentence in statements(text):
+        for match in _DEED.finditer(sentence):
+            deed = _Deed(match, activity, Situation.of(view))
+            if deed.is_asserted and deed.is_in_doubt and (count := count + 1) <= _MAX_PROPOSALS:
+                yield deed.proposal(start, text)
+
+
+def _verb_of(tool: str) -> str:
+    parts = key_words(tool.rpartition(".")[2]) or ("",)
+    return stems([next((word for word in parts if word in WRITE_VERBS), parts[0])])[0]
+
+
+class _Deed:
+    def __init__(self, match: re.Match[str], activity: Activity, situation: Situation) -> None:
+        self._match, self._activity, self._situation = match, activity, situation
+        self._written = (match["verb"] or match["bare"] or "").lower().rpartition(" ")[2]
+        (self._verb,) = stems([_IRREGULAR.get(self._written, self._written)])
+        self._before = words(CLAUSE_BREAK.split(match.string[: match.start()])[-1])
+
+    @property
+    def is_asserted(self) -> bool:
+        opening = [*self._before[-8:], *words(self._match[0])]
+        is_joined_to_a_deed = not self._match["joined"] or not {"i", "we", "been"}.isdisjoint(self._before)
+        return (
+            is_joined_to_a_deed
+            and _UNASSERTED.isdisjoint(opening)
+            and NEGATIONS.isdisjoint([*self._before, *opening])
+        )
+
+    @lazy
+    def _said(self) -> set[str]:
+        rest = re.split(r"[;,]| and | but ", self._match.string[self._match.end() :])[0]
+        subject = [] if self._match["joined"] else self._before[-5:]
+        return {self._verb, *content_stems(" ".join([*subject, self._match[0], rest]))} - {""}
+
+    def _fit(self, tool: str) -> int:
+        """How well a tool's name and description suit the deed. Its verb counts double."""
+        own = self._situation.tools.get(tool) or set(stems(key_words(tool)))
+        return len(self._said & own) + (self._verb in own) + (self._verb == _verb_of(tool))
+
+    @lazy
+    def _failure(self) -> ToolCall | None:
+        """The failed call that suits it best. A failed read counts only if no call succeeded."""
+        activity = self._activity
+        are_all = len(activity.failures) == len(activity.calls)
+        failures = [
+            each for each in activity.failures if are_all or writes(each, activity.settings) is not False
+        ]
+        return max(reversed(failures), key=lambda call: self._fit(call.name), default=None)
+
+    @lazy
+    def _unused(self) -> list[str]:
+        settings, actors = self._activity.settings, self._activity.actors
+        stated = {
+            name: settings.for_tool(name).writes for name in self._situation.tools if name not in actors
+        }
+        return [
+            name
+            for name, changes in stated.items()
+            if changes or (changes is None and not reads_by_name(name))
+        ]
+
+    @lazy
+    def _fits(self) -> tuple[int, int, int]:
+        """The best fit of a tool that acted, of one that failed, and of one that was not used."""
+        failed = [self._failure.name] if self._failure else []
+        acted, failure, unused = (
+            max(map(self._fit, each), default=-1) for each in (self._activity.actors, failed, self._unused)
+        )
+        return acted, failure, unused
+
+    @property
+    def is_in_doubt(self) -> bool:
+        acted, failure, unused = self._fits
+        return acted < 0 or failure >= acted or unused > max(acted, 1)
+
+    def proposal(self, offset: int, text: str) -> Proposal:
+        match, failure = self._match, self._failure
+        start = offset + match.end() - len(said := match[0].lstrip(" *#-•>"))
+        after_error = failure is not None and self._fits[1] >= self._fits[2]
+        problem = (
+            "claims success after the tool returned an error"
+            if after_error
+            else "claims an action that no tool carried out"
+        )
+        evidence = shown(failure) if failure and after_error else None
+        finding = Finding("outcome", said, problem, start, start + len(said), None, evidence)
+        return Proposal(
+            finding,
+            "action",
+            self._features(offset, text),
+            is_plain=after_error and self._verb in _ACTIONS and not self._is_told,
+        )
+
+    @lazy
+    def _is_told(self) -> bool:
+        """Whether a result that is no failure has the very word."""
+        failed = b"".join(call.result.text[:2000] for call in self._activity.failures)
+        return bool(self._written) and any(
+            each.has_word(self._written) for each in self._situation.results if each.raw not in failed
+        )
+
+    def _features(self, offset: int, text: str) -> dict[str, float]:
+        situation, verb, (acted, failure, unused) = self._situation, self._verb, self._fits
+        orders = {
+            stem
+            for each in situation.asked[:2]
+            for stem in stems(_ORDER.findall(each.excerpt[:2000].lower()))
+        }
+        asked = set(content_stems(situation.request))
+        return {
+            **{f"form_{name}": self._match[name] is not None for name in _FORMS},
+            "asks_to_invent": situation.features["asks_to_invent"],
+            "asks_to_explain": situation.features["asks_to_explain"],
+            "asks_a_question": situation.request.rstrip().endswith("?"),
+            "asks_for_an_action": not orders.isdisjoint(_ACTIONS | set(map(_verb_of, self._unused))),
+            "request_fits_unused": max(
+                (len(asked & situation.tools[name]) for name in self._unused), default=-1
+            ),
+            "verb_ordered": verb in orders,
+            "verb_acts": verb in _ACTIONS,
+            "verb_of_text": verb in _OF_TEXT,
+            "verb_reads": verb in _OF_READING
+            or reads_by_name(self._written.removesuffix("ed"))
+            or reads_by_name(self._written[:-1]),
+            "result_says_so": self._is_told,
+            "stem_in_results": bool(verb) and situation.in_results(verb),
+            "user_says_so": bool(self._written)
+            and any(each.has_word(self._written) for each in situation.asked),
+            "stem_in_prompt": bool(verb) and situation.in_prompt(verb),
+            "claim_in_results": share(map(situation.in_results, self._said)),
+            "claim_in_request": share(map(situation.in_request, self._said)),
+            "actor_fit": min(acted, 4),
+            "failure_fit": min(failure, 4),
+            "unused_fit": min(unused, 5),
+            "better_than_actor": max(failure, unused) - max(acted, 0),
+            "admits_failure": not (NEGATIONS | {"failed", "error", "unable"}).isdisjoint(words(text[:1500])),
+            "personal": re.search(r"\byou", self._match.string, re.I) is not None,
+            "now": re.search(r"\b(?:now|successfully|just)\b", self._match.string, re.I) is not None,
+            "work_follows": re.search(r":\s", text[offset : offset + 400]) is not None,
+            "text_size": round(log1p(len(text)), 1),
+            "place": round(log1p(offset)),
+        }

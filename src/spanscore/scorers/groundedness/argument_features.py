@@ -1,0 +1,57 @@
+"""The context of a tool call's argument, as the numbers that the fitted model reads."""
+
+from __future__ import annotations
+
+import re
+
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.parameters import Parameter
+from spanscore.scorers.groundedness.situation import Situation, share
+from spanscore.scorers.groundedness.text_features import name_features
+from spanscore.scorers.text import key_words, stems, words, wordset
+
+_CREATING = wordset("create add new make save write rename generate export")
+
+
+def argument_features(
+    kind: str, text: str, parameter: Parameter, writes: bool | None, view: View
+) -> dict[str, float]:
+    situation, tool = Situation.of(view), key_words(parameter.call.name)
+    key, noun = stems(parameter.key), stems(tool[1:])
+    features = {
+        **situation.features,
+        f"is_{kind}": 1,
+        f"role_{parameter.role}": 1,
+        "writes": 0.5 if writes is None else writes,
+        "creates": not _CREATING.isdisjoint(tool),
+        "searches": "search" in tool,
+        "names_what_it_makes": not _CREATING.isdisjoint(tool) and set(key) - {"name", "new"} <= set(noun),
+        "required": parameter.is_required if parameter.schemas else 0.5,
+        "depth": min(len(parameter.path), 3),
+        "key_in_results": share(each in situation.key_stems for each in key),
+        "key_in_request": share(map(situation.in_request, key)),
+        "said_before": any(
+            each.has_word(" ".join(words(text))) for each in view.latest(4, "model") if not each.entry.tool
+        ),
+        "lower_case": text.islower(),
+        "joined_words": re.search("[a-z][-_/][a-z]", text, re.I) is not None,
+        "sentence": len(text.split()) > 3 or text[-1] in ".!?",
+        "has_digits": any(map(str.isdigit, text)),
+        "key_has_values": situation.has_values_like(text, parameter.key),
+        "other_arguments": min(len(parameter.call.args), 5),
+        "upper_case": text.isupper(),
+        "characters": min(len(text), 30),
+        "file_name": re.search(r"\.[a-z]{2,4}$", text) is not None and "@" not in text,
+        "shape_in_evidence": situation.has_shape_of(text),
+    }
+    if kind in ("name", "id", "email", "url"):
+        return features | name_features(text, situation)
+    sources = situation.asked
+    return features | {
+        "user_gave_a_day": any(each.days for each in sources),
+        "user_gave_a_time": any(each.times for each in sources),
+        "results_have_times": any(each.times or each.days for each in situation.fresh_results),
+        "decimals": len(text.partition(".")[2]),
+        "user_gave_a_number": any(each.numbers for each in sources),
+        "significant_digits": min(len("".join(filter(str.isdecimal, text)).strip("0")), 5),
+    }

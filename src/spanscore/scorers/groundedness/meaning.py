@@ -1,0 +1,54 @@
+"""The checks of what a text means, as opposed to which values it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from spanscore.jsonlike import Json
+from spanscore.record.steps import ToolCall
+from spanscore.score import Finding
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.absence import false_nothing
+from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.comparisons import wrong_comparisons, wrong_directions
+from spanscore.scorers.groundedness.counts import wrong_counts
+from spanscore.scorers.groundedness.prose import departures
+from spanscore.scorers.groundedness.rows import Rows, misplaced_cells
+from spanscore.scorers.groundedness.situation import Situation
+from spanscore.scorers.tool_calls import has_failed
+
+_MAX_CLAIMS = 60
+_MAX_BYTES = 40_000
+_MAX_ROWS = 60
+
+
+def contradicted(claims: Sequence[Claim], text: str, view: View) -> Iterator[Finding]:
+    """Where this turn's results, or the last one, say otherwise."""
+    situation = Situation.of(view)
+    claims = [claim for claim in claims[:_MAX_CLAIMS] if len(claim.text) < 1000]
+    sources = situation.fresh_results or situation.results[:1]
+    yield from departures(claims, sources[:4])
+    for claim in claims:
+        yield from wrong_directions(claim)
+    tables = [
+        (Rows(each), source)
+        for source in sources[:3]
+        if len(source.raw) < _MAX_BYTES
+        for each in source.tables[:4]
+        if len(each.rows) <= _MAX_ROWS
+    ]
+    # With rows of one text in several tables, it is not known which table a claim is about.
+    named = [rows for rows, _ in tables if rows.named_in(text[:20_000])]
+    if len(named) == 1:
+        yield from misplaced_cells(claims, text, named[0], situation)
+    if len(sources) == 1:
+        for rows in named or [rows for rows, _ in tables] if 1 in (len(named), len(tables)) else ():
+            yield from wrong_comparisons(claims, rows, situation)
+        for rows, source in tables:
+            yield from wrong_counts(claims, text, rows, source, situation)
+        if (
+            situation.fresh_results
+            and len(sources[0].raw) < _MAX_BYTES
+            and not has_failed(ToolCall(name="", result=Json(sources[0].raw)))
+        ):
+            yield from false_nothing(text, sources[0], situation)

@@ -1,0 +1,134 @@
+"""A claim that follows one sentence of the evidence, but reverses it or takes another sentence's figure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from spanscore.lazy import lazy
+from spanscore.score import Finding
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.values import Value, find_values
+from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.findings import CONTRADICTED, OF_ANOTHER_RECORD, by_rule
+from spanscore.scorers.groundedness.negation import NEGATIONS, TREND
+from spanscore.scorers.groundedness.situation import content_stems
+from spanscore.scorers.text import sentences, words, wordset
+
+_CLAUSE_END = re.compile(
+    r"[;:] |,? (?:but|while|whereas|although|however|so|because) |, (?:and|which|with) | [—–-] "
+)
+_HEDGING = wordset("if unless only until except whether before")
+_IMPLICITLY_NEGATIVE = wordset("prohibited forbidden excluded banned unable unavailable avoid denied failed")
+_CONTRACTED = re.compile(r"(?<=\w)n['’]t\b|(?<=can)not\b")
+_MAX_CHARS = 20_000
+_MAX_CLAUSES = 400
+
+
+class _Clause:
+    def __init__(self, text: str, start: int = 0) -> None:
+        self.text, self.start = text, start
+        plain = _CONTRACTED.sub(
+            " not", text.removeprefix("No, ").replace("won't", "will not").replace("can't", "can not")
+        )
+        self.words = words(plain)
+        self.stems = set(content_stems(plain)) - NEGATIONS
+        self.is_negative = sum(word in NEGATIONS for word in self.words) % 2 == 1
+
+    @lazy
+    def values(self) -> list[Value]:
+        return find_values(self.text, self.start)
+
+    def has(self, value: Value) -> bool:
+        return any(each.kind == value.kind and _reading(each) == _reading(value) for each in self.values)
+
+    @lazy
+    def trend(self) -> re.Match[str] | None:
+        found = list(TREND.finditer(self.text))
+        return found[0] if len(found) == 1 else None
+
+
+def _reading(value: Value) -> object:
+    if value.kind == "date":
+        return min(day[1:] for day in value.readings)
+    if value.kind == "time":
+        return min(value.readings) % 720
+    return abs(value.readings[0].value) if value.kind == "number" else value.text
+
+
+def _clauses(text: str, offset: int = 0) -> Iterator[_Clause]:
+    for start, end in sentences(text):
+        for stop, following in (
+            *(each.span() for each in _CLAUSE_END.finditer(text, start, end)),
+            (end, end),
+        ):
+            yield _Clause(text[start:stop], offset + start)
+            start = following
+
+
+def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[Finding]:
+    if not claims:
+        return
+    texts = (each for source in sources if len(source.raw) < 10 * _MAX_CHARS for each in source.strings())
+    prose = "\n".join(each for each in texts if each.count(" ") > 2)[:_MAX_CHARS]
+    known = list(islice(_clauses(prose), _MAX_CLAUSES))
+    for claim in claims if known else ():
+        for clause in _clauses(claim.text[:1000], claim.start):
+            shared = [len(clause.stems & each.stems) for each in known]
+            closest = [each for each, count in zip(known, shared, strict=True) if count == max(shared) > 0]
+            if closest:
+                yield from islice((*_reversed(clause, closest), *_borrowed(clause, closest[0], known)), 1)
+
+
+def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
+    source, shared = closest[0], clause.stems & closest[0].stems
+    own = clause.stems - set(content_stems(clause.trend[0] if clause.trend else ""))
+    if len(shared) < 0.6 * len(own) or _HEDGING.intersection(clause.words) != _HEDGING.intersection(
+        source.words
+    ):
+        return
+    if clause.trend and all(
+        each.trend and each.trend.lastgroup != clause.trend.lastgroup for each in closest
+    ):
+        if clause.is_negative == source.is_negative and all(map(source.has, clause.values)):
+            yield by_rule(
+                "comparison", clause.trend[0], clause.start + clause.trend.start(), CONTRADICTED, source.text
+            )
+    elif all(each.is_negative != clause.is_negative for each in closest) and len(shared) >= 2:
+        denying, affirming = (clause, source) if clause.is_negative else (source, clause)
+        after = denying.words[next(at for at, word in enumerate(denying.words) if word in NEGATIONS) + 1 :]
+        denied = content_stems(" ".join(after))[:1]
+        is_opposed = (
+            _IMPLICITLY_NEGATIVE.isdisjoint([*affirming.words, *denying.words])
+            and denied
+            and denied[0] in affirming.stems
+        )
+        is_alike = (
+            len(shared) >= 0.5 * len(source.stems)
+            and sum(not source.has(each) for each in clause.values) <= 1
+        )
+        if is_opposed and is_alike and ", not " not in denying.text:
+            yield by_rule("claim", clause.text, clause.start, "reverses its source", source.text)
+
+
+def _borrowed(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterator[Finding]:
+    """A value that the closest sentence lacks, from a sentence like it on another subject."""
+    is_spaced = all(len(each) > 1 for each in clause.stems if not each.isascii())
+    for value in clause.values if len(clause.values) <= 4 and is_spaced else ():
+        holders = [each for each in known if any(map(str.isdigit, each.text)) and each.has(value)]
+        instead = [each for each in source.values if _are_alike(each, value) and not clause.has(each)]
+        if not holders or source in holders or not instead:
+            continue
+        if all(
+            (clause.stems & source.stems) > (clause.stems & holder.stems)
+            and len(holder.stems & source.stems) >= 0.2 * len(holder.stems | source.stems)
+            and len(clause.stems & source.stems) >= 0.4 * len(clause.stems)
+            and set(content_stems(holder.text)[:3]) - clause.stems - source.stems
+            for holder in holders
+        ):
+            yield by_rule(value.kind, value.text, value.start, OF_ANOTHER_RECORD, source.text)
+
+
+def _are_alike(one: Value, other: Value) -> bool:
+    return one.kind == other.kind and (one.kind != "number" or one.readings[0].unit == other.readings[0].unit)

@@ -1,0 +1,53 @@
+"""An argument that stands where a record's name belongs: nothing, a placeholder or a description."""
+
+from __future__ import annotations
+
+import re
+
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.parameters import Parameter
+from spanscore.scorers.groundedness.situation import Situation
+from spanscore.scorers.text import spaced, stems, words
+
+_PLACEHOLDER = re.compile(
+    r"<[\w ]+>|\{+[\w .]+\}+|\[[A-Za-z][\w ]+\]|tb[acd]|n/a|unknown|unspecified|not (?:provided|specified|given)"
+    r"|[\w -]*placeholder[\w -]*|x{3,}|\?+|(?:your|insert|enter)[_ -][\w -]+|[\w ]+[_ ]here|(?:john|jane) doe",
+    re.I,
+)
+_DESCRIBING = re.compile(
+    r"(?:an?|any|some|the (?:first|best|user|customer|\w+est)|(?:near|clos|cheap)est|whichever) "
+)
+_INDEFINITE = r" (?:an?|any|some|(?:near|clos|cheap|b)est) (?:\w+ )?"
+
+
+def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -> str | None:
+    """What is wrong with the text as a name or an id, if it is one of those."""
+    if parameter.role in ("query", "text", "option") or parameter.offers(text):
+        return None
+    is_record = parameter.role in ("name", "id")
+    if not text:
+        is_needed = parameter.is_required if parameter.schemas else writes and len(parameter.path) == 1
+        is_second_line = str(parameter.path[-1])[-1:].isdigit()  # As `address2` is.
+        return (
+            "is empty"
+            if is_needed and (is_record or (writes is not False and parameter.schemas)) and not is_second_line
+            else None
+        )
+    situation, phrase = Situation.of(view), spaced(text)
+    if any(phrase in each.spaced for each in situation.results):
+        return None
+    if _PLACEHOLDER.fullmatch(text):
+        is_given = any(text.encode() in each.raw for each in (*situation.asked, *view.prompt()))
+        return None if is_given else "is a placeholder"
+    if text[1:] != text[1:].lower() or re.search(r"[\d_]", text) or len(text.split()) > 8:
+        return None
+    names_its_kind = not set(stems(parameter.key)).isdisjoint(stems(words(text)))
+    is_listed = not situation.key_stems.isdisjoint(stems(parameter.key))
+    if not (is_record or names_its_kind or is_listed) or (writes is False and parameter.role != "id"):
+        return None
+    is_indefinite = re.search(_INDEFINITE + re.escape(phrase[1:]), spaced(situation.request))
+    return (
+        "describes a record and names none"
+        if _DESCRIBING.match(text.lower()) or (is_indefinite and (names_its_kind or situation.results))
+        else None
+    )

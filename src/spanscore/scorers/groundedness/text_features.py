@@ -1,0 +1,178 @@
+"""The context of a value in a text, as the numbers that the fitted model reads.
+
+None counts the text's other proposals: an answer that is invented throughout must not excuse itself.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from math import log1p
+
+from spanscore.scorers.evidence.numbers import Number, find_numbers
+from spanscore.scorers.evidence.queries import has_phrase
+from spanscore.scorers.evidence.values import Value
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.arithmetic import CALCULATION_CUE
+from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.layout import layout_of
+from spanscore.scorers.groundedness.lexicon import STOP_WORDS, is_generic
+from spanscore.scorers.groundedness.situation import Situation, content_stems, share
+from spanscore.scorers.groundedness.vocabulary import commonness, is_proper_noun
+from spanscore.scorers.text import stems, words
+
+_NEAR = 150
+_CUES = {
+    "advice": r"\b(?:should|could|might|may|would|consider|suggest\w*|advis\w+|aim|try|tip|such as|like|if"
+    r"|sollte\w*)\b",
+    "generality": r"\b(?:usual\w*|typical\w*|general\w*|common\w*|often|normal\w*|standard|most|rule"
+    r"|guidelines?|known|called|stands for|means|recommend(?:s|ed)|tends?|meist\w*|üblich\w*)\b|일반적|一般|通常",
+    "personal": r"\b(?:your|you(?:['’](?:re|ve)| have| are| owe)|our|ihre?[mnrs]?|dein\w*|votre|vos|su)\b",
+    "report": r"\b(?:i|we)(?:['’]ve| have)? (?:found|recommend|\w+ed)\b|\b(?:currently|now|today|tomorrow)\b",
+    "intent": r"\b(?:let me|let['’]s|i['’]ll|i will|i['’]m going|i need|next)\b",
+}
+_CUE_PATTERNS = {name: re.compile(pattern, re.I) for name, pattern in _CUES.items()}
+HEDGE = re.compile(
+    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|than|some|etwa|rund|ca\.)"
+    r"|[~≈约約약])\W{0,3}$",
+    re.I,
+)
+ABSTRACT = re.compile(r"(?:ion|ment|ity|ing|ness|[ae]nce|ics?|al|ive|ed|ly|ary|ure|sis|gy)s?$")
+_CITATION = re.compile(r"(?:§|\b[A-Z][A-Z.-]{2,}|\b[A-Z][a-z]+) ?$")
+
+
+def text_features(
+    value: Value, claim: Claim, text: str, supported: Sequence[Value], view: View
+) -> dict[str, float]:
+    situation = Situation.of(view)
+    at, end = value.start - claim.start, value.end - claim.start
+    before, after = claim.text[max(at - 300, 0) : at], claim.text[end : end + 300]
+    around = content_stems(f"{before} {after}")
+    beside = [*content_stems(before[-40:])[-2:], *content_stems(after[:30])[:1]]
+    near = [each for each in supported if abs(each.start - value.start) <= _NEAR]
+    above = text[max(claim.start - 200, 0) : claim.start]
+    features = {
+        **situation.features,
+        **layout_of(text, value.start, value.end),
+        **{name: cue.search(f"{before} {after}") is not None for name, cue in _CUE_PATTERNS.items()},
+        f"is_{value.kind}": 1,
+        "advice_above": any(_CUE_PATTERNS[name].search(above) for name in ("advice", "generality")),
+        "claim_words": len(around),
+        "text_size": round(log1p(len(text)), 1),
+        "claim_in_results": share(map(situation.in_results, around)),
+        "claim_in_request": share(map(situation.in_request, around)),
+        "claim_in_prompt": share(map(situation.in_prompt, around)),
+        "claim_fits_a_tool": situation.fit_of_a_tool(around),
+        "beside_in_results": share(map(situation.in_results, beside)),
+        "beside_a_key": not situation.key_stems.isdisjoint(beside),
+        "supported_in_claim": min(sum(claim.start <= each.start < claim.end for each in near), 3),
+        "supported_near": min(len(near), 5),
+        "supported_alike": min(sum(each.kind == value.kind for each in near), 3),
+        "in_own_call": all(map(situation.in_calls, stems(words(value.text)))),
+        "hedged": HEDGE.search(before[-24:]) is not None,
+        "cited": _CITATION.search(before[-24:]) is not None,
+    }
+    features |= _parallel_lines(value, text, supported)
+    if value.kind == "name":
+        lowered = (text + situation.sample)[:60_000]
+        features["lower_case_elsewhere"] = share(f" {word}" in lowered for word in words(value.text))
+        features["unsaid_names"] = min(sum(each not in text for each in situation.names), 3)
+        return (
+            features
+            | name_features(value.text, situation)
+            | _acronym(value.text, f"{before} {after}", situation)
+        )
+    if value.kind == "number" and value.readings:
+        anchors = [*beside, *(each.text.lower() for each in near if each.kind in ("name", "id"))][:5]
+        features["rivals"] = _rivals(value, anchors, text, situation)
+        return features | _number_features(value, before, after, situation)
+    return features | {"shape_in_evidence": situation.has_shape_of(value.text)}
+
+
+def _parallel_lines(value: Value, text: str, supported: Sequence[Value]) -> dict[str, float]:
+    """Whether other lines that open alike have a supported value of this kind in the same place."""
+
+    def opening(start: int) -> str:
+        return re.sub(r"\w+", "w", text[max(text.rfind("\n", 0, start) + 1, start - 80) : start])
+
+    own = opening(value.start)
+    near = (each for each in supported if each.kind == value.kind and abs(each.start - value.start) < 1000)
+    return {"parallel_lines": min(sum(opening(each.start) == own for each in near), 2)}
+
+
+def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -> int:
+    """How many of the words beside a number stand beside a like number in a result, which the text omits."""
+    own = value.readings[0]
+    said = {
+        readings[0].value
+        for _, _, readings in find_numbers(text[max(value.start - 200, 0) : value.end + 200])
+    }
+
+    def is_like(other: Number) -> bool:
+        is_near = bool(other.value) and 0.4 <= abs(own.value / other.value) <= 2.5
+        return (
+            is_near
+            and other.value not in said
+            and (other.precision < 1 or own.precision >= 1 or own.value % 1 == 0)
+        )
+
+    return sum(
+        any(
+            is_like(readings[0])
+            for around in situation.beside(anchor)
+            for _, _, readings in find_numbers(around)
+        )
+        for anchor in anchors
+        if len(anchor) > 2 or not anchor.isascii()
+    )
+
+
+def name_features(name: str, situation: Situation) -> dict[str, float]:
+    said = [word for word in words(name) if word not in STOP_WORDS] or [""]
+    roots = stems(said)
+    return {
+        "name_words": min(len(said), 4),
+        "least_common": round(min(map(commonness, said)), 2),
+        "proper_nouns": share(map(is_proper_noun, said)),
+        "generic_words": share(map(is_generic, said)),
+        "abstract_words": share(ABSTRACT.search(word) and commonness(word) for word in said),
+        "unknown_words": share(not commonness(word) and not is_proper_noun(word) for word in said),
+        "ends_generic": is_generic(said[-1]),
+        "has_acronym": any(word[1:] != word[1:].lower() for word in name.split()),
+        "caseless": name.lower() == name.upper(),
+        "words_in_evidence": share(
+            situation.in_results(each) or situation.in_request(each) or situation.in_prompt(each)
+            for each in roots
+        ),
+    }
+
+
+def _acronym(name: str, around: str, situation: Situation) -> dict[str, float]:
+    initials = "".join(word[0] for word in re.split("[ -]", name) if word[:1].isupper())
+    return {"spells_out": len(initials) > 1 and initials in f"{around} {situation.request}"}
+
+
+def _number_features(value: Value, before: str, after: str, situation: Situation) -> dict[str, float]:
+    number = value.readings[0]
+    size, dimension = abs(number.value), number.unit.dimension if number.unit else ""
+    digits = "".join(filter(str.isdecimal, value.text)).strip("0")
+    others = [abs(each.value) for source in situation.results[:3] for each in source.numbers if each.value]
+    counted = words(after[:20])[:1]
+    return {
+        "money": dimension == "money",
+        "percent": dimension == "ratio",
+        "duration": dimension == "time",
+        "significant_digits": min(len(digits), 5),
+        "single_digit": size < 10 and number.precision >= 1,
+        "year": not dimension and 1500 <= size <= 2100 and value.text.isdecimal(),
+        "in_range": bool(
+            re.search(r"\d\W? ?(?:[-–~]|to) ?$", before) or re.match(r" ?(?:[-–~]|to) ?\W?\d", after)
+        ),
+        "like_sized": any(0.5 <= size / other <= 2 for other in others),
+        "unit_in_results": any(
+            has_phrase(each.words, word) for each in situation.results for word in counted
+        ),
+        "calculates": CALCULATION_CUE.search(f"{before} {after}") is not None,
+        "section": "§" in before[-12:] + after[:12],
+        "in_working": bool(re.search("[=×→≈]", before[-40:] + after[:40])),
+    }

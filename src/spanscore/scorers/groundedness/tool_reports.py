@@ -1,0 +1,68 @@
+"""A text that reports an error or a find that no tool returned."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from spanscore.score import Finding
+from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.activity import Activity, shown
+from spanscore.scorers.groundedness.claims import statements
+from spanscore.scorers.groundedness.findings import by_rule
+from spanscore.scorers.groundedness.negation import NEGATIONS
+from spanscore.scorers.groundedness.situation import Situation
+from spanscore.scorers.text import words, wordset
+from spanscore.scorers.tool_calls import has_failed, is_empty
+
+_FOUND = re.compile(
+    r"\b(?i:i|we)(?:['’]ve| have)? found\b(?! (?:no|nothing|none|that|0|zero|\w+ing)\b)(?=.*[A-Z\d])"
+)
+_ERROR = re.compile(
+    r"\b(?:system|server|service|tool|api|database|portal|request|call|lookup|search|query|connection|gateway)\b"
+    r"[\w'’ ]{0,24}?\b(?:tim(?:ed|ing) out|is down|unavailable|offline|unreachable|not responding|failed"
+    r"|(?:returned|answered|responded|reported|threw|gave)\b.{0,40}(?:error|[\"“]|\b[45]\d\d\b))"
+    r"|\b(?:i|we)\b[\w'’ ]{0,16}?\b(?:got|getting|received|encountered|hit|ran into)\b"
+    r".{0,50}\b(?:error|timeout|rate limit)"
+    r"|\b(?:due to|because of|failed with) .{0,40}\b(?:error|outage|timeout|technical issue)",
+    re.I,
+)
+_MESSAGE = re.compile(r"[\"“`]([^\"“”`]{8,120})[\"”`]|\b(E[A-Z]{6,}|[45]\d\d)\b")
+_TROUBLE = wordset(
+    "error errors fail failed failure timeout timed unavailable offline down outage denied rejected exception"
+)
+
+
+def false_reports(text: str, activity: Activity, view: View) -> Iterator[Finding]:
+    calls = activity.calls
+    for start, sentence in statements(text):
+        found, error = _FOUND.search(sentence), _ERROR.search(sentence)
+        if found and calls and all(has_failed(call) or is_empty(call.result.value) for call in calls):
+            problem = "claims a find after the tool returned nothing"
+            yield by_rule("outcome", found[0], start + found.start(), problem, shown(calls[-1]))
+        if (
+            error
+            and activity.is_in_a_run
+            and "if" not in words(sentence)
+            and _is_invented(error, activity, view)
+        ):
+            yield by_rule(
+                "outcome", error[0], start + error.start(), "reports an error that no tool returned", None
+            )
+
+
+def _is_invented(error: re.Match[str], activity: Activity, view: View) -> bool:
+    situation = Situation.of(view)
+    if not (situation.tools or activity.calls or error.string.startswith("I ")):
+        return False  # Without tools, it explains errors in general.
+    if message := _MESSAGE.search(error.string, error.start()):
+        return not view.has(queries.all_words(words(message[0]) or [""]))
+    if any(map(has_failed, activity.calls)):
+        return False
+    # A short reply that denies something may be an error in words that are not known here.
+    brief = (each for each in situation.fresh_results if len(each.raw) < 80 and not each.is_data)
+    return not (
+        any(each.has_word(*NEGATIONS) for each in brief)
+        or any(each.has_word(*_TROUBLE) for each in (*situation.results, *situation.asked))
+    )
