@@ -32,9 +32,9 @@ LOWERS = """heading title_case advice generality intent advice_above asks_to_inv
     spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common colon_follows role_option
     names_what_it_makes creates searches file_name said_before holder_named_in_text holder_described_in_text reach
     rival_contains_holder rival_amount_said holder_named_before holders
-    lower_case_elsewhere abstract_words section sentence verb_reads result_says_so user_says_so actor_fit work_follows"""
+    lower_case_elsewhere abstract_words section sentence verb_reads result_says_so user_says_so actor_fit work_follows follows relative_clause"""
 # Added to the log odds, to set each model's balance of false alarms and misses.
-BIAS = {"text": 0.0, "argument": 0.0, "attribution": 0.0, "action": 0.0}
+BIAS = {"text": 0.0, "argument": 0.3, "attribution": 0.5, "action": -1.0}
 WRITTEN_WEIGHT = 1.0  # Of a part of the written runs, over that of a public set.
 VALUE = {
     "id": re.compile(r"\b(?=[\w-]*\d)[A-Za-z][\w-]{4,}\b"),

@@ -26,7 +26,7 @@ from spanscore.config import ConfigError, Settings
 from spanscore.models import prompts
 from spanscore.models.throttle import Throttle
 from spanscore.score import Score
-from spanscore.scorers.review import Review, fallback
+from spanscore.scorers.review import ClaimsReview, Review, fallback
 
 _MAX_WAITING = 256
 _FIRST_BACKOFF_S = 0.5
@@ -61,10 +61,11 @@ class Judge:
         self._lock = threading.Lock()
 
     def review(self, review: Review) -> Future[Score] | None:
-        if not review.has_question or not (
-            review.is_doubtful or review.from_evaluate or self._settings.judge_always
-        ):
+        grades_all = review.from_evaluate or self._settings.judge_always
+        if not review.has_question or not (review.is_doubtful or grades_all):
             return None
+        if isinstance(review, ClaimsReview) and not grades_all:
+            review = review.narrowed()
         with self._lock:
             if self._pid != os.getpid():
                 self._start()

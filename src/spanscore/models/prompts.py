@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import json
 import secrets
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from spanscore.score import ADHERENCE, GROUNDEDNESS, ROUTING, Finding, Score, quote
+from spanscore.score import ADHERENCE, GROUNDEDNESS, PASS_MARK, ROUTING, Finding, Score, quote
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.groundedness.confidence import BY_RULE
+from spanscore.scorers.groundedness.findings import cause_of
 from spanscore.scorers.groundedness.passages import Passages
-from spanscore.scorers.review import ClaimsReview, DirectivesReview, Review, RouteReview
+from spanscore.scorers.review import ClaimsReview, DirectivesReview, DoubtsReview, Review, RouteReview
 from spanscore.scorers.text import spaced
 
 VERSION = "1"
@@ -28,6 +33,13 @@ _TASKS: dict[type[Review], str] = {
         "Give a verdict on each numbered claim, using only the evidence. yes: the evidence states "
         "it or it follows directly. no: the evidence contradicts it or does not give it. not_applicable: it "
         "states no fact. For yes, copy into `quote` the exact words of one evidence passage that supports it."
+    ),
+    DoubtsReview: (
+        "Each numbered doubt names some words of the agent's answer or tool call that code could not "
+        "confirm. Give a verdict on those words alone. yes: the evidence states them or they follow from it. "
+        "no: they are given as a fact about this case, and the evidence contradicts or lacks them. "
+        "not_applicable: they are general knowledge, advice, a heading, or the agent's own free choice. "
+        "For yes, copy into `quote` the exact words of one evidence passage that supports them."
     ),
     DirectivesReview: (
         "Give a verdict on each numbered directive of the agent's instruction. yes: its answer "
@@ -69,14 +81,15 @@ def ask(review: Review) -> Question:
     data: dict[str, Any] = {"user_message": review.user_message[:_MAX_TEXT_CHARS]}
     if isinstance(review, ClaimsReview):
         items = [" ".join(claim.text.split())[:1000] for claim in review.claims[:_MAX_ITEMS]]
-        passages = Passages(review.evidence)
-        evidence = passages.texts
-        if sum(map(len, evidence)) > _MAX_EVIDENCE_CHARS:
-            count = max(_MAX_EVIDENCE_CHARS // 300 // len(items), 2)
-            evidence = list(
-                dict.fromkeys(each for item in items for each in passages.best_for(item, count)[0])
-            )
+        evidence = _evidence_for(items, review.evidence)
         data |= {"evidence": evidence, "claims": dict(enumerate(items, 1))}
+    elif isinstance(review, DoubtsReview):
+        items = [
+            f"{quote(doubt.value)} in: {' '.join(place.split())[:1000]}"
+            for doubt, place in review.doubts[:_MAX_ITEMS]
+        ]
+        evidence = _evidence_for(items, review.evidence)
+        data |= {"evidence": evidence, "doubts": dict(enumerate(items, 1))}
     elif isinstance(review, DirectivesReview):
         items = list(review.directives[:_MAX_ITEMS])
         data |= {
@@ -94,6 +107,15 @@ def ask(review: Review) -> Question:
     return Question(_FENCE.format(marker=marker) + _TASKS[type(review)], fenced, items, evidence)
 
 
+def _evidence_for(items: list[str], sources: Sequence[Source]) -> list[str]:
+    """All passages, or where those are too many, the best for each item."""
+    passages = Passages(sources)
+    if sum(map(len, passages.texts)) <= _MAX_EVIDENCE_CHARS:
+        return passages.texts
+    count = max(_MAX_EVIDENCE_CHARS // 300 // len(items), 2)
+    return list(dict.fromkeys(each for item in items for each in passages.best_for(item, count)[0]))
+
+
 def read_reply(review: Review, question: Question, reply: str) -> Score:
     try:
         given = Verdicts.model_validate_json(reply.strip().removeprefix("```json").strip("`")).verdicts
@@ -104,6 +126,8 @@ def read_reply(review: Review, question: Question, reply: str) -> Score:
     verdicts = sorted(given, key=lambda each: each.number)
     if isinstance(review, ClaimsReview):
         return _groundedness(review, question, verdicts)
+    if isinstance(review, DoubtsReview):
+        return _settled(review, question, verdicts)
     if isinstance(review, DirectivesReview):
         return _adherence(review, question, verdicts)
     assert isinstance(review, RouteReview)
@@ -119,10 +143,35 @@ def _cites(quoted: str, text: str) -> bool:
     return bool(phrase.strip()) and phrase in spaced(text.replace("\n", " "))
 
 
-def _groundedness(review: ClaimsReview, question: Question, verdicts: list[Verdict]) -> Score:
+def _check_quotes(question: Question, verdicts: list[Verdict]) -> None:
     shown = " ".join(question.evidence)
     if any(each.verdict == "yes" and not _cites(each.quote, shown) for each in verdicts):
         raise InventedEvidence
+
+
+def _settled(review: DoubtsReview, question: Question, verdicts: list[Verdict]) -> Score:
+    _check_quotes(question, verdicts)
+    findings = [
+        replace(doubt, confidence=BY_RULE, cause=cause_of(doubt))
+        for (doubt, _), each in zip(review.doubts, verdicts, strict=False)
+        if each.verdict == "no"
+    ]
+    if not findings:
+        reason = "The judge found no fault in what the local scorer doubted."
+        return Score(GROUNDEDNESS, review.local.score or PASS_MARK, reason=reason)
+    first = findings[0]
+    return Score(
+        GROUNDEDNESS,
+        round(0.49 * (1 - len(findings) / len(verdicts)), 4),
+        reason=f"{quote(first.value)} {first.problem}.",
+        safe_reason=first.cause,
+        findings=findings,
+    )
+
+
+def _groundedness(review: ClaimsReview, question: Question, verdicts: list[Verdict]) -> Score:
+    _check_quotes(question, verdicts)
+    shown = " ".join(question.evidence)
     graded = [
         (claim, each)
         for claim, each in zip(review.claims, verdicts, strict=False)

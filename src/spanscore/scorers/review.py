@@ -27,17 +27,41 @@ class Review:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DoubtsReview(Review):
+    """Is each finding that was too doubtful to fail the step a real fault?"""
+
+    doubts: Sequence[tuple[Finding, str]]  # Each with the sentence or the call that it stands in.
+    evidence: Sequence[Source]
+
+    @property
+    def has_question(self) -> bool:
+        return bool(self.doubts)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ClaimsReview(Review):
     """Does the evidence bear out each claim?"""
 
     claims: Sequence[Claim]
-    doubts: Sequence[Finding] = ()  # Findings in them that are too doubtful to fail the text.
+    doubts: Sequence[tuple[Finding, str]] = ()
     evidence: Sequence[Source]
     has_all_evidence: bool
 
     @property
     def has_question(self) -> bool:
         return bool(self.claims)
+
+    def narrowed(self) -> Review:
+        """The smaller question, if the local scorer has named its doubts."""
+        if not self.doubts:
+            return self
+        return DoubtsReview(
+            local=self.local,
+            is_doubtful=self.is_doubtful,
+            user_message=self.user_message,
+            doubts=self.doubts,
+            evidence=self.evidence,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

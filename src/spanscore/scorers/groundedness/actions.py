@@ -36,7 +36,7 @@ _DEED = re.compile(
 _FORMS = ("active", "perfect", "state", "past", "joined", "bare", "done", "foreign")
 _ORDER = re.compile(r"(?:^|[.!?,;] |\b(?:please|you|to|and|then|just) )(?=(\w+))")
 _UNASSERTED = wordset(
-    "if once when whenever after until unless before whether will would should can could may ll"
+    "if once when whenever after until unless before whether will would should can could may ll let please"
 )
 # What a text can do by itself, and what only reading takes.
 _OF_TEXT = frozenset(
@@ -46,6 +46,7 @@ _OF_READING = frozenset(
     stems(wordset("review confirm note compare analyse analyze locate identify summarize pull try"))
 )
 _ACTIONS = frozenset(stems(WRITE_VERBS))
+_HEADLINE_WORDS = 6
 _MAX_PROPOSALS = 10
 
 
@@ -74,8 +75,21 @@ class _Deed:
 
     @property
     def is_asserted(self) -> bool:
-        opening = [*self._before[-8:], *words(self._match[0])]
+        opening = [*self._before[-14:], *words(self._match[0])]
         is_joined_to_a_deed = not self._match["joined"] or not {"i", "we", "been"}.isdisjoint(self._before)
+        if (
+            self._match["bare"]
+            and " " in self._match["bare"]
+            and len(self._match.string.split()) > _HEADLINE_WORDS
+        ):
+            return False
+        if (self._match["bare"] or self._match["joined"]) and self._written in (
+            "set",
+            "reset",
+            "put",
+            "shut",
+        ):
+            return False  # As likely an order.
         return (
             is_joined_to_a_deed
             and _UNASSERTED.isdisjoint(opening)
@@ -127,7 +141,16 @@ class _Deed:
     @property
     def is_in_doubt(self) -> bool:
         acted, failure, unused = self._fits
-        return acted < 0 or failure >= acted or unused > max(acted, 1)
+        return acted < 0 or failure >= acted or (unused > 1 and (acted == 0 or self._has_its_own_tool))
+
+    @property
+    def _has_its_own_tool(self) -> bool:
+        """Whether an unused tool has the verb in its name, and the verb is not one for any change."""
+        return (
+            self._verb not in _OF_TEXT
+            and any(self._verb in stems(key_words(name)) for name in self._unused)
+            and not self._is_told
+        )
 
     def proposal(self, offset: int, text: str) -> Proposal:
         match, failure = self._match, self._failure
@@ -194,5 +217,7 @@ class _Deed:
             "now": re.search(r"\b(?:now|successfully|just)\b", self._match.string, re.I) is not None,
             "work_follows": re.search(r":\s", text[offset : offset + 400]) is not None,
             "text_size": round(log1p(len(text)), 1),
+            "list_item": self._match.string[:1] in "-*•" or self._match.string[:1].isdigit(),
+            "relative_clause": not {"which", "that", "since", "because"}.isdisjoint(self._before),
             "place": round(log1p(offset)),
         }

@@ -9,7 +9,14 @@ from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.actions import false_actions
 from spanscore.scorers.groundedness.activity import Activity
 from spanscore.scorers.groundedness.confidence import weigh
-from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, PAST_THE_LIMIT, explained
+from spanscore.scorers.groundedness.findings import (
+    NOT_IN_EVIDENCE,
+    PAST_THE_LIMIT,
+    cause_of,
+    evidence_for_a_model,
+    explained,
+    worth_asking,
+)
 from spanscore.scorers.groundedness.meaning import contradicted
 from spanscore.scorers.groundedness.tool_reports import false_reports
 from spanscore.scorers.groundedness.tracing import Trace, trace_text
@@ -20,15 +27,6 @@ from spanscore.scorers.review import ClaimsReview
 _ENOUGH_OVERLAP = 0.5
 _UNLIKELY = 0.4
 _CLEAR_PASS = 0.8
-_WORTH_ASKING = 0.15  # A judge is asked about a doubtful finding from this confidence up.
-_REVIEWED_SOURCES = 50
-_SUBJECTS = {
-    "outcome": "The text",
-    "flag": "A claim",
-    "status": "A claim",
-    "id": "An id",
-    "email": "An email",
-}
 
 
 @dataclass(frozen=True)
@@ -50,15 +48,19 @@ def check_text(text: str, view: View, activity: Activity, agent: str | None = No
 
 
 def for_review(local: Score, checked: Checked, view: View, question: str) -> ClaimsReview:
-    doubts = [each for each in checked.doubtful if each.confidence >= _WORTH_ASKING]
+    claims = checked.trace.claims
+    doubts = [
+        (doubt, next((each.text for each in claims if each.end > (doubt.start or 0)), doubt.value))
+        for doubt in worth_asking(checked.doubtful, view)
+    ]
     return ClaimsReview(
         local=local,
         is_doubtful=local.score is None
         or (local.score >= PASS_MARK and (local.score < _CLEAR_PASS or bool(doubts))),
         user_message=question,
-        claims=checked.trace.claims,
+        claims=claims,
         doubts=doubts,
-        evidence=view.latest(_REVIEWED_SOURCES, "tool", "user", "state", "instruction"),
+        evidence=evidence_for_a_model(view),
         has_all_evidence=not view.is_incomplete,
     )
 
@@ -81,7 +83,9 @@ def decide(checked: Checked, wording: Wording, lacks_evidence: bool, *, by_wordi
         return unscored(GROUNDEDNESS, PAST_THE_LIMIT) if lacks_evidence else _failure(findings, chance)
     if not trace.is_whole:
         return unscored(GROUNDEDNESS, "The text has too many values to check them all.")
-    count, doubts = len(trace.supported), sum(each.problem == NOT_IN_EVIDENCE for each in checked.doubtful)
+    traced = {each.start for each in trace.supported}
+    count = len(trace.supported)
+    doubts = sum(each.problem == NOT_IN_EVIDENCE and each.start not in traced for each in checked.doubtful)
     if not (count and wording.shows_names):
         if trace.undecided or doubts:
             return unscored(GROUNDEDNESS, "The text has values that can be neither traced nor ruled out.")
@@ -114,11 +118,11 @@ def _unfamiliar(wording: Wording, chance: float) -> Finding:
 def _failure(findings: list[Finding], chance: float) -> Score:
     first, others = findings[0], len(findings) - 1
     more = f" ({others} more {'finding' if others == 1 else 'findings'})" if others else ""
-    cause = f"{_SUBJECTS.get(first.kind, f'A {first.kind}')} {first.problem}"
+    cause = cause_of(first)
     return Score(
         GROUNDEDNESS,
         round(0.499 * chance, 4),
         reason=f"{quote(first.value)} {first.problem}{more}.",
-        safe_reason=f"{cause}{more}.",
-        findings=[replace(first, cause=f"{cause}."), *findings[1:]],
+        safe_reason=f"{cause[:-1]}{more}.",
+        findings=[replace(first, cause=cause), *findings[1:]],
     )

@@ -108,7 +108,12 @@ def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
             len(shared) >= 0.5 * len(source.stems)
             and sum(not source.has(each) for each in clause.values) <= 1
         )
-        if is_opposed and is_alike and ", not " not in denying.text:
+        if (
+            is_opposed
+            and is_alike
+            and not clause.text.rstrip("*").endswith(":")
+            and ", not " not in denying.text
+        ):
             yield by_rule("claim", clause.text, clause.start, "reverses its source", source.text)
 
 

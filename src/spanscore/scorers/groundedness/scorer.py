@@ -17,8 +17,10 @@ from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.activity import Activity
 from spanscore.scorers.groundedness.answer import check_text, for_review, score_text
 from spanscore.scorers.groundedness.arguments import confident_findings, score_arguments, trace_arguments
+from spanscore.scorers.groundedness.confidence import weigh
+from spanscore.scorers.groundedness.findings import evidence_for_a_model, worth_asking
 from spanscore.scorers.groundedness.provenance import attest
-from spanscore.scorers.review import Review
+from spanscore.scorers.review import DoubtsReview, Review
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, may_have_acted
 
 UNSEEN_SOURCE = "A value comes from an earlier answer whose evidence is not in the session's history."
@@ -33,7 +35,9 @@ class Groundedness(Scorer):
     def score(self, step: BaseStep, context: Context) -> Score | Review | None:
         view = view_for(step, context.mark, context.turn, context.settings, explains=context.explains)
         if isinstance(step, ToolCall):
-            return score_call(step, view, context.settings)
+            score = score_call(step, view, context.settings)
+            is_open = context.has_model and score.label != "fail"
+            return _with_doubts(score, step, view, context) if is_open else score
         assert isinstance(step, ModelCall)
         if context.settings.for_agent(step.agent).creative:
             return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
@@ -66,6 +70,19 @@ class Groundedness(Scorer):
         checked = check_text(output, view, Activity(calls, frozenset(), _NO_SETTINGS, is_in_a_run=False))
         review = for_review(score_text(checked, view, by_wording=True), checked, view, input)
         return replace(review, from_evaluate=True)
+
+
+def _with_doubts(score: Score, call: ToolCall, view: View, context: Context) -> Score | Review:
+    proposals = trace_arguments(call, view, context.settings).proposals
+    doubts = worth_asking(weigh(proposals, context.settings, call.agent).doubtful, view)
+    if not doubts:
+        return score
+    return DoubtsReview(
+        local=score,
+        user_message=context.run.user_message,
+        doubts=[(each, f"the argument {each.path} of a call to {call.name}") for each in doubts],
+        evidence=evidence_for_a_model(view),
+    )
 
 
 def _activity_before(step: ModelCall, context: Context) -> Activity:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from spanscore.scorers.groundedness.attribution import misattributed, under_anot
 from spanscore.scorers.groundedness.claims import Claim, find_claims
 from spanscore.scorers.groundedness.confidence import Proposal
 from spanscore.scorers.groundedness.contradictions import contradictions, records_named
+from spanscore.scorers.groundedness.derivation import Derivation
 from spanscore.scorers.groundedness.findings import CONTRADICTED, MAX_FINDINGS, NOT_IN_EVIDENCE, by_rule
 from spanscore.scorers.groundedness.name_support import may_be_translated, name_is_known
 from spanscore.scorers.groundedness.names import Name, find_names
@@ -87,10 +88,16 @@ class _Tracer:
                 break
         self._work_out_numbers()
         for value, claim, hints in self._unfound:
-            features = text_features(value, claim, self._text, trace.supported, self._view) | hints
+            others = [each for each in trace.supported if each is not value]
+            features = text_features(value, claim, self._text, others, self._view) | hints
             finding = Finding(value.kind, value.text, NOT_IN_EVIDENCE, value.start, value.end)
             trace.proposals.append(
-                Proposal(finding, "text", features, is_plain=not hints.get("may_be_a_word"))
+                Proposal(
+                    finding,
+                    "text",
+                    features,
+                    is_plain=not (hints.get("may_be_a_word") or hints.get("follows")),
+                )
             )
         return trace
 
@@ -224,29 +231,21 @@ class _Tracer:
         nearest = sorted(self._sound[-400:], key=lambda sound: abs(sound[0] - value.start))[:16]
         nearby = [figure for _, figure in sorted(nearest)]
         around = self._text[max(claim.start - 40, value.start - 300, 0) : min(claim.end, value.end + 300)]
-        request = Situation.of(view).request
-        is_calculation = number.unit == UNITS["%"] or arithmetic.CALCULATION_CUE.search(around) is not None
-        follows = (
-            self._is_in_right_working(value)
-            or (
-                (is_calculation or (not misplaced and len(nearby) <= 4))
-                and arithmetic.follows_from_nearby(number, nearby)
+        is_plain = self._is_in_right_working(value) or (not misplaced and self._is_count(value))
+        luck = 0.0 if is_plain else Derivation(nearby, around, view, misplaced is not None).luck(number)
+        if luck is None:
+            return False
+        self._accept(value)
+        self._trace.worked_out.append(value)
+        if luck and misplaced:
+            self._trace.proposals.append(
+                replace(
+                    misplaced, features={**misplaced.features, "luck": luck, "follows": 1}, is_plain=False
+                )
             )
-            or (is_calculation and arithmetic.follows_from_evidence(number, nearby, view))
-        )
-        if not (follows or misplaced):
-            follows = (
-                self._is_count(value)
-                or time_support.is_span_of_days(number, view)
-                or time_support.is_span_of_time(number, view)
-                or arithmetic.is_column_total(number, view)
-                or arithmetic.follows_from_tables(number, view)
-                or arithmetic.follows_from_a_period(number, f"{around} {request}", nearby, view)
-            )
-        if follows:
-            self._accept(value)
-            self._trace.worked_out.append(value)
-        return follows
+        elif luck:
+            self._unfound.append((value, claim, {"follows": 1, "luck": luck}))
+        return True
 
     def _is_in_right_working(self, value: Value) -> bool:
         """A right equation vouches for its result, and for a known number's parts, as 12 and 0.75 of 12.75."""

@@ -44,7 +44,10 @@ def id_is_known(text: str, view: View) -> bool:
         forms = {digits[1], digits[1].lstrip("0")}
         if text.startswith("+"):
             forms |= {trunk + bare[cut:] for cut in (1, 2, 3) for trunk in ("", "0")}
-            return any(any(with_id(form, view)) for form in forms)
+            holders = (source for form in forms for source in with_id(form, view))
+            return any(
+                source.origin == "user" or not re.search(rb'["\s]\+\d', source.raw) for source in holders
+            )
         if any(source.origin == "user" for form in forms for source in with_id(form, view)):
             return True
     # A version after its "v", or the start of a hash.
