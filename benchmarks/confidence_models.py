@@ -19,23 +19,44 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from spanscore.jsonlike import leaves, parse_if_json
 from spanscore.scorers.groundedness import confidence, scorer
-from spanscore.scorers.groundedness.text_features import ABSTRACT
+from spanscore.scorers.groundedness.vocabulary import word_class
 from spanscore.scorers.tool_calls import is_write
 
 # What makes a fault more likely, and less. The fit may not learn the reverse from its few sets.
-RAISES = """claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike personal
-    report asks_of_own request_fits_a_tool claim_fits_a_tool shape_in_evidence like_sized unit_in_results has_results
-    after_label money required writes key_in_results role_id role_name role_amount example same_key rival_is_sibling
-    rivals parallel_lines unsaid_names asks_for_now key_has_values verb_ordered verb_acts asks_for_an_action unused_fit
-    request_fits_unused better_than_actor failure_fit now form_active form_perfect"""
-LOWERS = """heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged in_own_call
-    spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common colon_follows role_option
-    names_what_it_makes creates searches file_name said_before holder_named_in_text holder_described_in_text reach
-    rival_contains_holder rival_amount_said holder_named_before holders
-    lower_case_elsewhere abstract_words section sentence verb_reads result_says_so user_says_so actor_fit work_follows follows relative_clause"""
-# Added to the log odds, to set each model's balance of false alarms and misses.
-BIAS = {"text": 0.0, "argument": 0.3, "attribution": 0.5, "action": -1.0}
-WRITTEN_WEIGHT = 1.0  # Of a part of the written runs, over that of a public set.
+RAISES = """claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike
+    personal report asks_of_own request_fits_a_tool claim_fits_a_tool shape_in_evidence like_sized
+    unit_in_results has_results after_label money required writes key_in_results role_id role_name role_amount
+    example same_key rival_is_sibling rivals parallel_lines unsaid_names asks_for_now key_has_values
+    verb_ordered verb_acts asks_for_an_action unused_fit request_fits_unused better_than_actor failure_fit now
+    form_active form_perfect subject_is_known request_has_an_id is_a_record has_its_own_tool unknown_words
+    has_tools"""
+LOWERS = """holder_share_described is_extreme surprise unused_names unused_numbers
+    heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged
+    in_own_call spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common
+    colon_follows role_option names_what_it_makes creates searches file_name said_before holder_named_in_text
+    holder_described_in_text reach rival_contains_holder rival_amount_said holder_named_before holders
+    lower_case_elsewhere section sentence verb_reads result_says_so user_says_so actor_fit work_follows
+    follows relative_clause notions ends_in_a_notion plain_title famous famous_aside gloss own_file remark
+    results_in_another_script"""
+# Set by hand, and added to the log odds where a feature holds. Successful runs hold real faults too, and
+# faults are planted anywhere, so the fit alone is too unsure of the clearest cases.
+PRIORS = {
+    "text": {
+        "always": 0.0,
+        "is_number": 0.3,
+        "plain_title": -1.5,
+        "spells_out": -2.5,
+        "famous_aside": -1.0,
+        "gloss": -1.5,
+        "own_file": -2.0,
+        "section": -1.5,
+        "remark": -1.0,
+    },
+    "argument": {"always": 0.2, "is_a_record": 1.0, "file_name": -1.5},
+    "attribution": {"always": 0.5, "no_rival": -1.0},
+    "action": {"always": -0.6, "has_its_own_tool": 1.5},
+}
+WRITTEN_WEIGHT = 2.0  # Of a part of the written runs, over that of a public set.
 VALUE = {
     "id": re.compile(r"\b(?=[\w-]*\d)[A-Za-z][\w-]{4,}\b"),
     "date": re.compile(
@@ -74,20 +95,30 @@ def proposals_seen():
 
 @cache
 def vocabulary():
-    listed = Path(confidence.__file__).with_name("vocabulary.txt").read_text().split("\n")[1].split()
-    usable = [word for word in listed[1500:] if len(word) > 3 and word.title() not in planting.NEW_WORDS]
-    return [word for word in usable if word.istitle()], [
-        word.title()
-        for word in usable
-        if word.islower() and not word.endswith("s") and not ABSTRACT.search(word)
+    lists = json.loads(Path(confidence.__file__).with_name("vocabulary.json").read_text())
+    usable = [
+        word
+        for word in lists["ranked"].split()[1500:]
+        if len(word) > 3 and word.title() not in planting.NEW_WORDS
     ]
+    ordinary = [word for word in usable if word.islower() and not word.endswith(("s", "ed", "ing", "ly"))]
+    # Names are more often made of things than of notions.
+    things = [word for word in ordinary if word_class(word) == "things"]
+    return (
+        [word for word in usable if word.istitle()],
+        [word.title() for word in ordinary + 3 * things],
+        [name.replace("_", " ").title() for name in lists["famous"].split() if name.count("_") == 1],
+    )
 
 
 def varied_name(real, rng):
     """Made of names, ordinary words and made-up words, and never of those that the benchmark plants."""
 
+    names, ordinary, famous = vocabulary()
+    if rng.random() < 0.08:
+        return rng.choice(famous)
+
     def word():
-        names, ordinary = vocabulary()
         made_up = rng.choice(names)[:4] + rng.choice(ordinary)[-4:].lower()
         return rng.choice([rng.choice(names), rng.choice(ordinary), made_up])
 
@@ -228,12 +259,12 @@ def weights_of(examples):
     ]
 
 
-def fit_one(examples, bias):
+def fit_one(examples, priors):
     names = sorted({name for each in examples for name in each.features})
     model = HistGradientBoostingClassifier(
         learning_rate=0.06,
-        max_iter=200,
-        max_depth=4,
+        max_iter=300,
+        max_depth=5,
         min_samples_leaf=8,
         l2_regularization=3,
         max_features=0.3,
@@ -252,14 +283,16 @@ def fit_one(examples, bias):
         return [names[node["feature_idx"]], round(float(node["num_threshold"]), 3), *branches]
 
     return [
-        round(model._baseline_prediction.item() + bias, 3),
+        round(model._baseline_prediction.item() + priors["always"], 3),
+        *([name, 0.75, 0.0, odds] for name, odds in priors.items() if name != "always"),
         *(tree(each.nodes) for (each,) in model._predictors),
     ]
 
 
 def fit(examples):
     return {
-        name: fit_one([each for each in examples if each.model == name], bias) for name, bias in BIAS.items()
+        name: fit_one([each for each in examples if each.model == name], priors)
+        for name, priors in PRIORS.items()
     }
 
 

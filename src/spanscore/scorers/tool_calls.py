@@ -34,8 +34,9 @@ _FAILED_STATUS = wordset("error failed failure fail denied rejected declined tim
 _ERROR_TEXT = re.compile(
     r"\W{0,3}(?:\w*(?:error|exception)\b(?!\s+(?:rate|log|count|budget|handling"
     r"|code\w*\s+\w+\s+means))|traceback"
-    r"|failed\b|aborted\b|failure\b|fatal\b|invalid\b|unable to|could ?n[o']t|cannot\b|permission denied|fehler|erreur)"
-    r"|[^\n]{0,60}\bmust be one of\b"
+    r"|failed\b|aborted\b|failure\b|fatal\b|invalid\b|unable to|could ?n[o']t|cannot\b"
+    r"|permission denied|fehler|erreur)"
+    r"|(?:HTTP )?[45]\d\d(?::| [A-Z][a-z]+(?: [A-Z][a-z]+)*(?::|$))|[^\n]{0,60}\bmust be one of\b"
     r"|[^\n]{0,80}\b(?:not found|not valid|not provided|does not exist|timed out|failed)\.?\s*$",
     re.I,
 )
@@ -126,10 +127,16 @@ def _is_error(result: Any) -> bool:
     return (
         result.get("success") is False
         or result.get("ok") is False
+        or (len(result) == 2 and "reason" in result and _says_not_done(result))
         or (type(exit_code := result.get("exit_code", result.get("returncode"))) is int and exit_code != 0)
         or (isinstance(code, int) and 400 <= code < 600)
         or (isinstance(code, str) and code.lower() in _FAILED_STATUS)
     )
+
+
+def _says_not_done(result: dict[str, Any]) -> bool:
+    """As `{"enabled": false, "reason": ...}` does."""
+    return any(value is False and key.endswith(("ed", "sent")) for key, value in result.items())
 
 
 def is_empty(result: Any) -> bool:

@@ -21,6 +21,10 @@ _CSV_CELL = re.compile(r"(?:^|(?<=\S,)|(?<=\S,-))(?!\d{3}(?:,|$))\d{1,18}(?:\.\d
 _DAY_RANGE = re.compile(
     r"\b([A-Za-z]{3,9}\.? )\d\d?(?:st|nd|rd|th)?(?: ?[-–] ?| (?:to|and|or) )(\d\d?)(?!\d)"
 )
+_DAY_BEFORE_RANGE = re.compile(
+    r"(?<![\d:./-])(\d\d?)(?:st|nd|rd|th|\.)?(?: ?[-–] ?| (?:to|and|or|until|bis) )\d\d?(?:st|nd|rd|th|\.)?"
+    r"( (?:of )?[^\W\d]{3,9}(?: \d{4})?)"
+)
 
 
 def window(raw: bytes, offset: int, reach: int = _REACH) -> tuple[str, int]:
@@ -81,13 +85,14 @@ def unit_in(key: str) -> Unit | None:
 
 
 def with_day_ranges(text: str) -> str:
-    """The text with "May 22" added after "May 20 to 22"."""
-    return _DAY_RANGE.sub(r"\g<0> \1\2", text)
+    """The text with "May 22" added after "May 20 to 22", and "20 May" after "20 to 22 May"."""
+    return _DAY_BEFORE_RANGE.sub(r"\g<0>; \1\2;", _DAY_RANGE.sub(r"\g<0> \1\2", text))
 
 
 def days_at(raw: bytes, offset: int) -> set[Day]:
     text, at = window(raw, offset)
-    ends = (f"{each[1]}{each[2]}" for each in _DAY_RANGE.finditer(text) if each.start(2) == at)
+    ends = [each[1] + each[2] for each in _DAY_RANGE.finditer(text) if each.start(2) == at]
+    ends += [each[1] + each[2] for each in _DAY_BEFORE_RANGE.finditer(text) if each.start() == at]
     days = {day for end in ends for _, _, readings in find_dates(end) for day in readings}
     return days | {day for start, end, readings in find_dates(text) if start <= at < end for day in readings}
 

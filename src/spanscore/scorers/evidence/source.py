@@ -24,6 +24,7 @@ from spanscore.scorers.text import key_words, stems
 _EXCERPT_CHARS = 8000
 _EXCERPT_NUMBERS = 60
 _MAX_NESTED_JSON = 3
+_ESCAPE = re.compile(r'(?<!\\)\\++(?:[nrt]|("))')
 _DIGIT_RUN = re.compile(rb"\d+")
 _NUMERAL = re.compile(rb"\d[-\d.,:]*")
 _TIME_FIELDS = re.compile(rb'"hours?":"?(\d\d?)"?,"minutes?":"?(\d\d?)')
@@ -81,6 +82,9 @@ def _opened(value: Any, levels: int) -> Any:
     if isinstance(value, list):
         return [_opened(item, levels) for item in value]
     parsed = parse_if_json(value) if levels else value
+    if parsed is value and isinstance(value, str) and value.startswith(("{", "[")):
+        # JSON that was cut off cannot be parsed, but its escapes still part words.
+        return _ESCAPE.sub(lambda escape: escape[1] or "\n", value)
     return value if parsed is value else _opened(parsed, levels - 1)
 
 

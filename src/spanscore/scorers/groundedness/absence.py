@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from spanscore.jsonlike import leaves
 from spanscore.score import Finding
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.claims import spoken
 from spanscore.scorers.groundedness.counts import FILLER, nouns_for
@@ -17,7 +18,8 @@ from spanscore.scorers.groundedness.situation import Situation, content_stems
 from spanscore.scorers.text import key_words, sentences, stems, words
 
 _NOTHING = re.compile(
-    r"\b(?:(?:could|did|do|does|can|was|were)(?: ?not|n['’]t)(?: able to)? (?:find|see|locate|show|return|have(?= any))"
+    r"\b(?:(?:could|did|do|does|can|was|were)(?: ?not|n['’]t)(?: able to)?"
+    r" (?:find|see|locate|show|return|have(?= any))"
     r"|(?:there (?:are|were|is)|found|ha(?:ve|s)|returned|shows?|turned up)(?: currently)? no(?:thing)?"
     r"|unable to find|came (?:back|up) empty|(?:are|were)n['’]t any)\b"
     r"|^(?:\w+, )?(?:none of|nothing|no(?= [\w -]*\b(?:were|was|are|is|found|match\w*|came)\b))",
@@ -36,9 +38,9 @@ def false_nothing(text: str, source: Source, situation: Situation) -> Iterator[F
             map(situation.in_calls, _LIMIT.findall(f"{match.string} {situation.request}"))
         ):
             continue
-        asked = [
-            each for each in content_stems(_ASIDE.split(match.string[match.end() :])[0]) if each not in FILLER
-        ]
+        rest = words(_ASIDE.split(match.string[match.end() :])[0])
+        spelled = " ".join(each for each in rest if not situation.in_calls(str(NUMBER_WORDS.get(each, "-"))))
+        asked = [each for each in content_stems(spelled) if each not in FILLER]
         if found := _find_in_rows(asked, said, source, situation) or _find_in_prose(asked, source, situation):
             yield by_rule("count", match[0], start + match.start(), "denies what a tool found", found)
             return

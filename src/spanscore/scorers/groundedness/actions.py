@@ -211,6 +211,7 @@ class _Deed:
             "actor_fit": min(acted, 4),
             "failure_fit": min(failure, 4),
             "unused_fit": min(unused, 5),
+            "has_its_own_tool": self._has_its_own_tool and self._match["active"] is not None,
             "better_than_actor": max(failure, unused) - max(acted, 0),
             "admits_failure": not (NEGATIONS | {"failed", "error", "unable"}).isdisjoint(words(text[:1500])),
             "personal": re.search(r"\byou", self._match.string, re.I) is not None,

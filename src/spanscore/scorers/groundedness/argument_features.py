@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 
+from spanscore.jsonlike import Json
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS
 from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.lexicon import STOP_WORDS, is_generic
 from spanscore.scorers.groundedness.parameters import Parameter
 from spanscore.scorers.groundedness.situation import Situation, share
-from spanscore.scorers.groundedness.text_features import name_features
-from spanscore.scorers.text import key_words, stems, words, wordset
+from spanscore.scorers.groundedness.text_features import is_file_name, name_features
+from spanscore.scorers.text import key_words, stems, tokens, words, wordset
 
 _CREATING = wordset("create add new make save write rename generate export")
 
@@ -41,9 +44,11 @@ def argument_features(
         "other_arguments": min(len(parameter.call.args), 5),
         "upper_case": text.isupper(),
         "characters": min(len(text), 30),
-        "file_name": re.search(r"\.[a-z]{2,4}$", text) is not None and "@" not in text,
+        "file_name": is_file_name(text),
+        "is_a_record": parameter.role in ("id", "amount") or kind in ("id", "email"),
         "shape_in_evidence": situation.has_shape_of(text),
     }
+    features |= _left_over(parameter, situation)
     if kind in ("name", "id", "email", "url"):
         return features | name_features(text, situation)
     sources = situation.asked
@@ -54,4 +59,24 @@ def argument_features(
         "decimals": len(text.partition(".")[2]),
         "user_gave_a_number": any(each.numbers for each in sources),
         "significant_digits": min(len("".join(filter(str.isdecimal, text)).strip("0")), 5),
+    }
+
+
+def _left_over(parameter: Parameter, situation: Situation) -> dict[str, float]:
+    """What the request has and the call does not. The argument may stand for it: "Saigon", "a dozen"."""
+    call, request = parameter.call, situation.request[:500]
+    carried = words(Json.of(dict(call.args)).text[:2000].decode(errors="ignore"))
+    used = set(stems([*key_words(call.name), *carried])) | situation.tools.get(call.name, set())
+    unused = [
+        token
+        for token in tokens(request)
+        if token.word not in STOP_WORDS and stems([token.word])[0] not in used
+    ]
+    names = [
+        each for each in unused if each.start and request[each.start].isupper() and not is_generic(each.word)
+    ]
+    return {
+        "unused_names": min(len(names), 2),
+        "unused_numbers": any(each.word[0].isdigit() or each.word in NUMBER_WORDS for each in unused),
+        "unused_words": min(len(unused), 4),
     }

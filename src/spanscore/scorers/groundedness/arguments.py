@@ -24,6 +24,7 @@ from spanscore.scorers.groundedness.argument_features import argument_features
 from spanscore.scorers.groundedness.arithmetic import follows_from_evidence, follows_from_tables
 from spanscore.scorers.groundedness.attribution import amount_instead
 from spanscore.scorers.groundedness.confidence import BY_RULE, Proposal, is_listed, weigh
+from spanscore.scorers.groundedness.derivation import loose_derivation
 from spanscore.scorers.groundedness.findings import (
     NOT_IN_EVIDENCE,
     OF_ANOTHER_RECORD,
@@ -43,9 +44,12 @@ _MAX_PROPOSALS = 100
 _MAX_STATEMENT_CHARS = 1000
 _SQL = re.compile(r"\s*(?:select|update|insert|delete|with)\b.*\b(?:from|set|into)\b", re.I | re.S)
 _COMMAND = re.compile(r"[a-z][\w./-]* [^\n]*$")
+# After these, a command's words are the model's own to choose.
+_OUTPUT = re.compile(r" >>? ?(?!&)| <<| -o |\b(?:tee|mkdir|touch|echo|printf) ")
 # A number that picks out a record: after "id =", in a path, or as a command's own word.
 _KEY_NUMBER = re.compile(
-    r"(?:(?:id|no|number|ref) ?= ?['\"]?|(?<=[a-z])/|(?<=\d,) ?|\bin \(|(?<=[a-z] )|(?<= -\d ))(\d{3,18})(?![\w.:-])",
+    r"(?:(?:id|no|number|ref) ?= ?['\"]?|(?<=[a-z])/|(?<=\d,) ?|\bin \(|(?<=[a-z] )|(?<= -\d ))"
+    r"((?:(?<== )|(?<==))\d\d|\d{3,18})(?![\w.:-])",
     re.I,
 )
 
@@ -122,6 +126,11 @@ def score_arguments(trace: ArgumentTrace, step: ToolCall, view: View, settings: 
     )
 
 
+def _as_written(number: Number) -> Number:
+    """With the precision of its last digit."""
+    return number._replace(precision=10.0 ** -len(f"{number.value:g}".partition(".")[2]))
+
+
 class _Argument:
     def __init__(
         self, parameter: Parameter, value: Any, writes: bool | None, view: View, trace: ArgumentTrace
@@ -155,7 +164,9 @@ class _Argument:
             or is_command
             or text.startswith(("http://", "https://", "/"))
         ):
-            self._check_statement(values)
+            self._check_statement(values, bool(is_command))
+        elif self._parameter.key[0] == "idempotency":
+            self._trace.authored.append(text)
         elif self._role in ("query", "text") and not (is_whole and self._role == "text"):
             self._trace.unchecked.append(text)
             self._trace.authored += (
@@ -178,13 +189,15 @@ class _Argument:
         else:
             self._check_name()
 
-    def _check_statement(self, values: list[Value]) -> None:
+    def _check_statement(self, values: list[Value], is_command: bool) -> None:
         """The ids inside SQL, a URL or a command."""
         text = self._text[:_MAX_STATEMENT_CHARS]
         if values and values[0].kind == "url" and known.url_is_known(values[0].text, self._view):
             self._trace.supported += 1
             return
         self._trace.unchecked.append(text)
+        if is_command:
+            text = _OUTPUT.split(text)[0]
         inside = [each for part in re.split(r"[/?&=]", text) for each in find_values(part)]
         ids = [
             each.text
@@ -227,7 +240,7 @@ class _Argument:
         else:
             query = queries.number(abs(number.value), number.precision / 2)
             is_found = known.number_is_known(number, view) and not self._is_only_in_other_schemas(query)
-            self._note("number", is_found or self._is_implied(number))
+            self._note_number("number", is_found or self._is_implied(number), number)
 
     def _is_only_in_other_schemas(self, query: Query) -> bool:
         own = Source.of("schema", self._parameter.schemas)
@@ -242,9 +255,8 @@ class _Argument:
         view, call = self._view, self._parameter.call
         forms = [number, Number(number.value / 100, 0.01)] if "cents" in self._parameter.key else [number]
         if not any(known.amount_is_known(each, view) for each in forms):
-            self._note(
-                "amount", follows_from_evidence(forms[-1], [], view) or follows_from_tables(forms[-1], view)
-            )
+            follows = follows_from_evidence(forms[-1], [], view) or follows_from_tables(forms[-1], view)
+            self._note_number("amount", follows, forms[-1])
         elif self._writes and (own := amount_instead(number, call.args, view)):
             self._trace.findings.append(
                 replace(self._finding("amount", self._text, OF_ANOTHER_RECORD), evidence=own)
@@ -254,14 +266,16 @@ class _Argument:
 
     def _is_implied(self, number: Number) -> known.Support:
         """A user who gives no count may still imply one, and "with three friends" makes four."""
-        if self._role == "option" or number.value == 1:
+        if self._role == "option" or (number.value == 1 and not self._parameter.is_required):
             return None
         said = {each.value for source in self._view.latest(4, "user") for each in source.numbers}
         if self._role == "count":
             return any(number.value - one in (1, *said - {one}) for one in said) or (
                 None if number.value == 2 else False
             )
-        units = (number._replace(unit=UNITS.get(word)) for word in self._parameter.key if word in UNITS)
+        units = (
+            _as_written(number)._replace(unit=UNITS[word]) for word in self._parameter.key if word in UNITS
+        )
         return any(known.number_is_known(each, self._view) for each in units) or follows_from_evidence(
             number, [], self._view
         )
@@ -287,12 +301,16 @@ class _Argument:
     def _finding(self, kind: str, text: str, problem: str) -> Finding:
         return Finding(kind, text, problem, path=path_text(self._parameter.path), confidence=BY_RULE)
 
+    def _note_number(self, kind: str, support: known.Support, number: Number) -> None:
+        hints = loose_derivation(_as_written(number), [], self._view) if support is False else {}
+        self._note(kind, support, None, **hints)
+
     def _note(self, kind: str, support: known.Support, text: str | None = None, **hints: float) -> None:
         text = text or self._text
         if support:
             self._trace.supported += 1
         elif support is None:
-            self._trace.unchecked.append(text)
+            (self._trace.authored if kind == "number" else self._trace.unchecked).append(text)
         else:
             features = argument_features(kind, text, self._parameter, self._writes, self._view) | hints
             is_plain = (

@@ -111,7 +111,7 @@ def _follows(
         return True
     if any(_any_close(target, _sums_and_gaps(column)) for column in columns if len(column) <= 6):
         return True
-    if (pool := _small_pool(view)) is not None:
+    if (pool := small_pool(view)) is not None:
         pool = [value for value in pool if value != abs(target.value)]
         triples = map(sum, combinations(pool[-8:], 3))
         return _any_close(target, chain(_pair_results(target, pool), triples, _stated_shares(pool, view)))
@@ -120,7 +120,7 @@ def _follows(
     )
 
 
-def _small_pool(view: View) -> list[float] | None:
+def small_pool(view: View) -> list[float] | None:
     """The numbers of recent evidence that one might calculate with, unless there are many."""
     pool: set[float] = set()
     for source in view.latest(3, "tool", "user", "state"):
@@ -184,7 +184,7 @@ def follows_from_a_period(target: Number, around: str, nearby: Sequence[float], 
     lengths = {each for period, own in _PERIODS.items() if re.search(period, around, re.I) for each in own}
     if target.value in lengths and target.unit and target.unit.dimension == "time":
         return True
-    rates = [*nearby[-4:], *(_small_pool(view) or ())] if lengths else []
+    rates = [*nearby[-4:], *(small_pool(view) or ())] if lengths else []
     return _any_close(
         target, (each for rate in rates for n in lengths for each in (rate * n, rate / n) if each > 1)
     )

@@ -79,11 +79,24 @@ def misattributed(value: Value, claim: Claim, text: str, view: View) -> Proposal
                 **_features(value, claim, text, holders, rival, view),
             }
             return Proposal(finding, "attribution", features, is_plain=all(verdicts))
-    return None
+    return _of_a_stranger(value, claim, text, holders, view)
+
+
+def _of_a_stranger(
+    value: Value, claim: Claim, text: str, holders: list[tuple[Record, str]], view: View
+) -> Proposal | None:
+    """A proposal when only rows of a list hold the number, and nothing that was said names any of them."""
+    if any(record.parent is None or not record.identities for record, _ in holders):
+        return None
+    features = _features(value, claim, text, holders, None, view)
+    if features["holder_named_in_text"] or features["holder_named_before"]:
+        return None
+    finding = Finding("number", value.text, OF_ANOTHER_RECORD, value.start, value.end)
+    return Proposal(finding, "attribution", features | {"no_rival": 1}, is_plain=False)
 
 
 def _features(
-    value: Value, claim: Claim, text: str, holders: list[tuple[Record, str]], rival: Record, view: View
+    value: Value, claim: Claim, text: str, holders: list[tuple[Record, str]], rival: Record | None, view: View
 ) -> dict[str, float]:
     situation, near = Situation.of(view), spaced(text[max(value.start - 1500, 0) : value.end + 1500])
     query = queries.number(abs(value.readings[0].value), value.readings[0].precision / 2)
@@ -92,7 +105,7 @@ def _features(
     parents = {
         each for record, _ in holders for each in (record.parent, record.parent and record.parent.parent)
     }
-    own = {amount for key, amount in rival.amounts if key in {held for _, held in holders}}
+    own = {amount for key, amount in (rival.amounts if rival else ()) if key in {held for _, held in holders}}
     said = {abs(readings[0].value) for _, _, readings in find_numbers(claim.text[:2000])}
     return {
         "holders": len(holders),
@@ -100,10 +113,14 @@ def _features(
         "holder_described_in_text": max(_fit(record, near)[1] for record, _ in holders),
         "holder_named_before": any(_fit(record, talk)[0] for record, _ in holders),
         "holder_is_nameless": any(not record.identities for record, _ in holders),
-        "rival_contains_holder": rival in parents,
-        "rival_is_sibling": any(record.parent is rival.parent for record, _ in holders),
+        "rival_contains_holder": rival is not None and rival in parents,
+        "rival_is_sibling": any(rival and record.parent is rival.parent for record, _ in holders),
         "rival_amount_said": not own.isdisjoint(said),
         "said_before": any(each.holds(query) for each in written),
+        "holder_share_described": max(
+            _fit(record, near)[1] / (len(record.traits) + 1) for record, _ in holders
+        ),
+        "is_extreme": re.search(r"est\b|\b(?:from|most|least|range\w*)\b", claim.text) is not None,
         "numbers_in_claim": min(len(said), 4),
         "calculates": CALCULATION_CUE.search(claim.text) is not None,
         "money": bool(value.readings[0].unit and value.readings[0].unit.dimension == "money"),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from spanscore.score import Finding
-from spanscore.scorers.evidence.numbers import find_numbers
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, find_numbers
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.values import find_values
 from spanscore.scorers.groundedness.claims import Claim
@@ -40,6 +40,10 @@ _SUPERLATIVE = re.compile(
 )
 _COMPARATIVE = re.compile(rf"\b(?:({_ROOTS})er|(more|less))\b(?=.{{0,60}}\bthan\b)", re.I)
 _FROM_TO = re.compile(r"\bfrom (\W{0,3}\d[^;]{0,40}?) to (\W{0,3}\d[^;]{0,20})")
+_ORDER = re.compile(
+    r"\b(?:(?:is|was|are|were) (?:well |just |still )?(?:(?P<up>above|over|(?:higher|more) than)"
+    r"|below|under|(?:lower|less) than))\b"
+)
 _NARROWING = NEGATIONS | wordset(
     "second third next among other remaining if after behind except apart two three"
 )
@@ -49,10 +53,13 @@ _INVERTING = wordset("affordable efficient economical value reliable suitable im
 def wrong_comparisons(claims: Sequence[Claim], rows: Rows, situation: Situation) -> Iterator[Finding]:
     if len(rows.table.rows) < 2 or not rows.table.columns:
         return
+    own_words = {word for row in rows.table.rows for word in title_of(row).split()}
+    own_words |= {word for word, count in NUMBER_WORDS.items() if count == len(rows.table.rows)} - {
+        "second",
+        "third",
+    }
     for claim in claims:
-        if not _NARROWING.isdisjoint(
-            set(words(claim.text)) - {word for row in rows.table.rows for word in title_of(row).split()}
-        ):
+        if not _NARROWING.isdisjoint(set(words(claim.text)) - own_words):
             continue
         for clause in rows.clauses(claim):
             for pattern, check in (
@@ -81,6 +88,26 @@ def wrong_directions(claim: Claim) -> Iterator[Finding]:
         is_same_scale = one.unit == other.unit and 0.1 < abs(one.value / (other.value or 1)) < 10
         if is_same_scale and (other.value - one.value) * (1 if trend["up"] else -1) < 0:
             yield by_rule("comparison", trend[0], claim.start + trend.start(), "does not add up", None)
+
+
+def wrong_order(claim: Claim) -> Iterator[Finding]:
+    """The same for a comparison: "98 is above the average of 104"."""
+    order = _ORDER.search(claim.text)
+    values = find_values(claim.text) if order and NEGATIONS.isdisjoint(words(claim.text)) else []
+    if not order or [each.kind for each in values] != ["number", "number"]:
+        return
+    first, second = values
+    one, other = first.readings[0], second.readings[0]
+    is_between = 0 <= order.start() - first.end < 16 and 0 <= second.start - order.end() < 40
+    is_comparable = one.unit == other.unit and " by " not in claim.text[first.end : second.start]
+    is_close = 0.2 < one.value / (other.value or 1) < 5
+    if (
+        is_between
+        and is_comparable
+        and is_close
+        and (one.value - other.value) * (1 if order["up"] else -1) < 0
+    ):
+        yield by_rule("comparison", order[0], claim.start + order.start(), "does not add up", None)
 
 
 def _direction(match: re.Match[str]) -> tuple[int, str]:
@@ -139,7 +166,11 @@ def _is_peer(row: Record, subject: Record, said: str) -> bool:
         for key, value in subject.own_fields
         if isinstance(value, bool)
         or key == "status"
-        or (spaced(str(value)) in subject.traits and spaced(str(value)) in spoken)
+        or (
+            key != subject.own_fields[0][0]
+            and spaced(str(value)) in subject.traits
+            and spaced(str(value)) in spoken
+        )
     )
 
 
@@ -159,6 +190,8 @@ def _comparative(match: re.Match[str], clause: Clause, rows: Rows, situation: Si
 def _trend(match: re.Match[str], clause: Clause, rows: Rows, situation: Situation) -> str | None:
     series, sign = _in_time_order(rows.table.rows), 1 if match["up"] else -1
     places = sorted(series.index(row) for row in clause.rows) if series else []
+    if places == [0] and " since " in clause.text:
+        places.append(len(series) - 1)
     if not series or places == [0]:
         return None
     if places:

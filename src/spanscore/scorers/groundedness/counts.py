@@ -34,7 +34,10 @@ _A_PART = re.compile(
 )
 ANY_ROWS = frozenset(stems(["results", "matches", "records", "entries", "items", "options"]))
 FILLER = ANY_ROWS | frozenset(
-    content_stems("found search currently available right moment time system file scheduled came show query")
+    content_stems(
+        "found search currently available right moment time today tonight "
+        "system file scheduled came show query"
+    )
 )
 
 
@@ -93,7 +96,8 @@ def _counted(match: re.Match[str], rows: Rows, source: Source, *, is_only_table:
     if is_date or not following or following[0] in UNITS or _A_PART.search(before) or rows.named_in(before):
         return set()
     phrase = stems(takewhile(lambda word: word not in STOP_WORDS, following))
-    if any(each in stems(key_words(key)) for key in rows.table.columns for each in phrase):
+    amounts = [key for key in rows.table.columns if not isinstance(rows.table.rows[0].fields.get(key), str)]
+    if any(each in stems(key_words(key)) for key in amounts for each in phrase):
         return set()
     nouns = nouns_for(rows, source)
     if not nouns.isdisjoint(phrase) or (_OF_ALL.match(match[2]) and is_only_table):

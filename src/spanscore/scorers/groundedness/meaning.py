@@ -10,7 +10,7 @@ from spanscore.score import Finding
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.absence import false_nothing
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.comparisons import wrong_comparisons, wrong_directions
+from spanscore.scorers.groundedness.comparisons import wrong_comparisons, wrong_directions, wrong_order
 from spanscore.scorers.groundedness.counts import wrong_counts
 from spanscore.scorers.groundedness.prose import departures
 from spanscore.scorers.groundedness.rows import Rows, misplaced_cells
@@ -30,6 +30,7 @@ def contradicted(claims: Sequence[Claim], text: str, view: View) -> Iterator[Fin
     yield from departures(claims, sources[:4])
     for claim in claims:
         yield from wrong_directions(claim)
+        yield from wrong_order(claim)
     tables = [
         (Rows(each), source)
         for source in sources[:3]

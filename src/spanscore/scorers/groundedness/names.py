@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.lexicon import CATEGORY_WORDS, OPENING_VERBS, STOP_WORDS, is_generic
-from spanscore.scorers.groundedness.vocabulary import commonness, is_proper_noun
-from spanscore.scorers.text import UNSPACED, Token, fold, tokens, wordset
+from spanscore.scorers.groundedness.vocabulary import commonness, is_proper_noun, word_class
+from spanscore.scorers.text import Token, fold, tokens, wordset
 
 _CONNECTORS = wordset("of de del della di da du la le van von al el y")
 _JOINING_GAP = re.compile(r"[ \u00a0]|[-'’]| & ")
@@ -21,7 +21,6 @@ _GERMAN_CUE = re.compile(r"(?:\b(?:im|ins|beim?|namens|heißt|das)\s|[„\"»*])
 _GERMAN_NAME_CUE = re.compile(r"(?:\b(?:in|bei|nach|aus|von|herrn?|frau|dr\.|namens|heißt)\s|[„\"»])$", re.I)
 _BRACKETED = re.compile(r"[「『《]([^「」『』《》\n]{2,40})[」』》]")
 _QUOTED = re.compile(r"[“\"«'‘]([^“”\"«»'‘’\n]{2,40})[”\"»'’]")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _UNQUOTED = re.compile("[\u3400-\u9fff]{2}(?=餐厅|餐廳|酒店|饭店|飯店|食堂|公司|医院|大学)")
 
 
@@ -50,6 +49,13 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
         while at < len(run) and (run[at].word in STOP_WORDS or (opens and _is_opener(run[at].word))):
             at, opens, before = at + 1, False, f"{run[at].word} "
         run = run[at:]
+        if (
+            opens
+            and len(run) > 1
+            and word_class(run[0].word)
+            and _is_acronym(text[run[1].start : run[1].end])
+        ):
+            run, opens = run[1:], False  # "Violates FDA rules"
         found = [token.word for token in run]
         if (
             all(map(is_generic, found))
@@ -78,12 +84,19 @@ def _is_ordinary(word: str, *, opens: bool) -> bool:
     """The plural of an acronym, or a common word that has a capital only because it comes first."""
     if word.endswith("s") and word[:-1].isupper():
         return True
-    return opens and commonness(fold(word)) > 0 and not is_proper_noun(fold(word))
+    return opens and _is_common(fold(word))
+
+
+def _is_common(word: str) -> bool:
+    return (commonness(word) > 0 or word_class(word) is not None) and not is_proper_noun(word)
+
+
+def _is_acronym(word: str) -> bool:
+    return len(word) > 1 and word.removesuffix("s").isupper()
 
 
 def _is_opener(word: str) -> bool:
-    is_inflected = word.endswith(("ly", "ing", "ed")) and commonness(word) > 0 and not is_proper_noun(word)
-    return is_inflected or word in OPENING_VERBS
+    return (word.endswith(("ly", "ing", "ed")) and _is_common(word)) or word in OPENING_VERBS
 
 
 def _capitalised_runs(text: str) -> Iterator[list[Token]]:
@@ -123,5 +136,4 @@ def _caseless_names(text: str, offset: int) -> Iterator[Name]:
 
 
 def _is_caseless(text: str) -> bool:
-    short = bool(_UNSPACED.search(text)) or len(text.split()) <= 4
-    return short and text.lower() == text.upper() and any(map(str.isalpha, text))
+    return len(text.split()) <= 4 and text.lower() == text.upper() and any(map(str.isalpha, text))

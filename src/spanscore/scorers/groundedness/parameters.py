@@ -13,19 +13,20 @@ from spanscore.scorers.text import key_words, wordset
 
 # What the last word of a key suggests. Each is one of the model's features.
 _ROLES = {
-    "query": "query queries q search keyword keywords term terms pattern filter regex sql topic",
-    "text": """answer body caption command comment content description details explanation expression feedback html
-        input instruction instructions label markdown message msg note notes prompt question reason request script
-        subject summary task text thought title path filename filepath directory dir""",
-    "id": "id ids uuid sku reference ref iban zip zipcode postcode phone account ticket isbn number no",
-    "name": """name names restaurant hotel venue city customer guest person recipient company vendor merchant product
-        author artist doctor passenger contact user username assignee owner payee place destination origin
-        address location service cluster repo repository database namespace host channel bucket deployment""",
+    "query": "query queries q search keyword term pattern filter regex sql topic",
+    "text": """answer body caption command comment content description details explanation expression feedback
+        html input instruction label markdown message msg note prompt question reason request script subject
+        summary task text thought title path filename filepath directory dir""",
+    "id": "id uuid sku reference ref iban zip zipcode postcode phone account ticket isbn number no",
+    "name": """name restaurant hotel venue city customer guest person recipient company vendor merchant
+        product author artist doctor passenger contact user username assignee owner payee place destination
+        origin address location service cluster repo repository database namespace host channel bucket
+        deployment""",
     "amount": "amount price cost total fee fare balance payment refund salary budget sum tip charge cents",
     "count": "party guests people persons passengers seats quantity qty replicas tickets count",
-    "option": """min max limit timeout page offset retries sort format unit units language lang mode type
-        level radius depth top interval timezone currency color colour idempotency nonce lat latitude lon lng longitude encoding
-        priority severity category tag tags status size index""",
+    "option": """min max limit timeout page offset retries sort format unit language lang mode type level
+        radius depth top interval timezone currency color colour idempotency nonce lat latitude lon lng
+        longitude encoding priority severity category tag status size index symbol ticker""",
 }
 _ROLE_WORDS = {role: wordset(listed) for role, listed in _ROLES.items()}
 _EXAMPLE_CUE = re.compile(r"\b(?:e\.g\b|such as|example|instance|like\b)", re.I)
@@ -48,7 +49,7 @@ class Parameter:
             return "option"
         if self.key[:2] == ("number", "of") or self.key[0] == "num":
             return "count"
-        for word in reversed(self.key):
+        for word in (form for each in reversed(self.key) for form in (each, each.removesuffix("s"))):
             if role := next((role for role, listed in _ROLE_WORDS.items() if word in listed), None):
                 return role
         return None

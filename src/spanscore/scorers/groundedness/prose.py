@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from spanscore.lazy import lazy
 from spanscore.score import Finding
@@ -78,15 +78,19 @@ def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[F
             shared = [len(clause.stems & each.stems) for each in known]
             closest = [each for each, count in zip(known, shared, strict=True) if count == max(shared) > 0]
             if closest:
-                yield from islice((*_reversed(clause, closest), *_borrowed(clause, closest[0], known)), 1)
+                found = chain(
+                    _reversed(clause, closest),
+                    _borrowed(clause, closest[0], known),
+                    _borrowed_word(clause, closest[0], known),
+                )
+                yield from islice(found, 1)
 
 
 def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
     source, shared = closest[0], clause.stems & closest[0].stems
     own = clause.stems - set(content_stems(clause.trend[0] if clause.trend else ""))
-    if len(shared) < 0.6 * len(own) or _HEDGING.intersection(clause.words) != _HEDGING.intersection(
-        source.words
-    ):
+    is_close = len(shared) >= 0.6 * len(own) or len(shared) >= max(0.8 * len(source.stems), 3)
+    if not is_close or _HEDGING.intersection(clause.words) != _HEDGING.intersection(source.words):
         return
     if clause.trend and all(
         each.trend and each.trend.lastgroup != clause.trend.lastgroup for each in closest
@@ -133,6 +137,29 @@ def _borrowed(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterato
             for holder in holders
         ):
             yield by_rule(value.kind, value.text, value.start, OF_ANOTHER_RECORD, source.text)
+
+
+def _borrowed_word(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterator[Finding]:
+    """Two sentences run alike, and the claim has the subject of one and a word of the other."""
+    subject = set(content_stems(source.text)[:2])
+    follows = dict(pairwise(source.words))
+    for before, word in pairwise(clause.words) if subject <= clause.stems else ():
+        own, instead = (set(content_stems(each)) for each in (word, follows.get(before, "")))
+        if not (own - source.stems and instead - clause.stems) or clause.is_negative != source.is_negative:
+            continue
+        holders = [each for each in known if own <= each.stems]
+        if (
+            holders
+            and all(
+                (before, word) in pairwise(holder.words)
+                and (holder.stems & source.stems & clause.stems) - subject
+                and set(content_stems(holder.text)[:2]) - clause.stems - source.stems - own
+                and len(clause.stems & source.stems) >= 0.5 * len(clause.stems)
+                for holder in holders
+            )
+            and (match := re.search(rf"\b{word}\b", clause.text, re.I))
+        ):
+            yield by_rule("name", match[0], clause.start + match.start(), OF_ANOTHER_RECORD, source.text)
 
 
 def _are_alike(one: Value, other: Value) -> bool:

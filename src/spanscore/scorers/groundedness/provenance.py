@@ -33,9 +33,9 @@ def attest(settings: Settings, agent: str | None, written: Source, query: Query,
         arguments = trace_arguments(call, before, settings, holds)
         if confident_findings(arguments, call, settings):
             return Standing.INVENTED
-        if arguments.authored:
+        if arguments.authored or arguments.proposals:  # A doubt is weighed once, at the call.
             return Standing.ESTABLISHED
-        return Standing.ASKED if arguments.unchecked or arguments.proposals else Standing.UNCHECKED
+        return Standing.ASKED if arguments.unchecked else Standing.UNCHECKED
     text = written.raw.decode() if written.is_data else written.value
     trace = trace_value(text, holds, before, is_number=query.is_number)
     if is_among(

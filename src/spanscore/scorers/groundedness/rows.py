@@ -39,7 +39,7 @@ class Rows:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        own = [{*row.identities, *_parts_of(row), *_numbered(row)} for row in table.rows]
+        own = [{*row.identities, *_parts_of(row), *_first_cell(row)} for row in table.rows]
         uses = Counter(name for names in own for name in names)
         self._names = {
             name: row for row, names in zip(table.rows, own, strict=True) for name in names if uses[name] == 1
@@ -72,15 +72,22 @@ def _parts_of(row: Record) -> Iterator[str]:
             yield from (f" {word} " for word in words(value) if len(word) > 3 and not is_generic(word))
 
 
-def _numbered(row: Record) -> Iterator[str]:
-    """Its first field with its key, where the value alone is too short: "field C", "crate 2"."""
+def _first_cell(row: Record) -> Iterator[str]:
+    """Its first field, with the key where the value alone says too little: "deck", "field C", "crate 2"."""
     for key, value in row.own_fields[:1]:
         if isinstance(value, str | int) and len(str(value)) < 4:
             yield spaced(f"{' '.join(key_words(key)[:1])} {value}")
+        elif (
+            isinstance(value, str)
+            and len(value) < 30
+            and value.replace(" ", "").isalpha()
+            and not row.identities
+        ):
+            yield spaced(value)
 
 
 def title_of(row: Record) -> str:
-    return max(sorted(row.identities), key=len, default=next(_numbered(row), "")).strip()
+    return max(sorted(row.identities), key=len, default=next(_first_cell(row), "")).strip()
 
 
 def misplaced_cells(
@@ -95,25 +102,28 @@ def misplaced_cells(
         last_end = claim.end
         if "respectively" in claim.text or not (named or subject):
             continue
-        for at, clause in enumerate(rows.clauses(claim)):
+        clauses = list(rows.clauses(claim))
+        for at, clause in enumerate(clauses):
             row = clause.rows[0] if len(clause.rows) == 1 else subject if not (named or at) else None
             if row and _OF_OTHERS.isdisjoint(words(clause.text)):
-                yield from _of_another_row(clause, claim, row, rows.table, situation)
+                about_it = " ".join(each.text for each in clauses if each.rows in ([], [row]))
+                yield from _of_another_row(clause, about_it, row, rows.table, situation)
             elif len(clause.rows) == 2 and _OF_OTHERS.isdisjoint(words(clause.text)):
                 yield from _joined_wrongly(clause)
 
 
 def _of_another_row(
-    clause: Clause, claim: Claim, row: Record, table: Table, situation: Situation
+    clause: Clause, about_it: str, row: Record, table: Table, situation: Situation
 ) -> Iterator[Finding]:
-    values, in_claim = find_values(clause.text, clause.start), find_values(claim.text)
+    """`about_it` is the sentence less its clauses on other rows."""
+    values, in_claim = find_values(clause.text, clause.start), find_values(about_it)
     own = [leaf for _, leaf in leaves(row.fields)][:200]
     own_text = spaced("\n".join(map(str, own)))
     for other in table.rows:
         for key, cell in other.own_fields if other is not row else ():
             instead = dict(row.own_fields).get(key)
             said = None if instead in (None, cell) else _said_as(cell, clause, values)
-            if said is None or _said_as(instead, Clause(claim.text, 0, []), in_claim):
+            if said is None or _said_as(instead, Clause(about_it, 0, []), in_claim):
                 continue
             is_elsewhere = spaced(said.text) in own_text or any(_is_cell(said, each) for each in own)
             is_elsewhere |= sum(spaced(said.text) in each.spaced for each in situation.results) > 1

@@ -18,7 +18,9 @@ _SAMPLE_BYTES = 30_000
 _KEY = re.compile(rb'"([A-Za-z][\w ]{1,40})":')
 _NAME_VALUE = re.compile(r'(?<!\\)"([A-Z][a-z][^"\\]{1,40})"(?!:)')
 _MAX_PLACES = 6
-_OWN = re.compile(r"\b(?:my|our|mine|mein\w*|unser\w*|mon|mes|mis?)\b|私の|我的", re.I)
+_OWN = re.compile(
+    r"\b(?:my|our|mine|(?:do|did|am|have) (?:i|we)|mein\w*|unser\w*|mon|mes|mis?)\b|私の|我的", re.I
+)
 _NOW = re.compile(
     r"\b(?:now|today|tonight|tomorrow|current\w*|latest|next|last|left|status|heute|hoy)\b|今", re.I
 )
@@ -136,6 +138,9 @@ class Situation:
         return {
             "asks_for_now": _NOW.search(self.request) is not None,
             "has_results": bool(self.results),
+            "has_tools": bool(self.tools),
+            "request_has_an_id": re.search(r"\d{3}|[A-Za-z]-?\d", self.request) is not None,
+            "results_in_another_script": round(1 - len(self.sample) / (len(self.sample.encode()) or 1), 1),
             "fresh_results": min(len(self.fresh_results), 4),
             "results_are_data": share(each.is_data for each in self.results),
             "results_size": round(log1p(sum(len(each.raw) for each in self.results))),

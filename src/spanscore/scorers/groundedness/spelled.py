@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from spanscore.score import Finding
-from spanscore.scorers.evidence.dates import WEEKDAYS, as_date
+from spanscore.scorers.evidence.dates import WEEKDAYS, as_date, find_dates
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number
 from spanscore.scorers.evidence.queries import is_same_day
 from spanscore.scorers.evidence.values import Value
@@ -35,7 +35,7 @@ def spelled_values(claim: Claim, view: View) -> Iterator[tuple[Value, Support]]:
     said = [] if _SPELLED.isdisjoint(words(claim.text)) else tokens(claim.text)
     for at, (word, start, end) in enumerate(said):
         kind, support = "date", None
-        if word in WEEKDAYS:
+        if word in WEEKDAYS and not any(find_dates(claim.text[max(start - 24, 0) : end + 24])):
             support = weekday_is_known(WEEKDAYS[word], view)
         elif word in _COUNTS and not _PART_OF_MORE.search(claim.text, max(start - 12, 0), start):
             counted = [token.word for token in said[at + 1 : at + 3]]

@@ -10,13 +10,20 @@ from spanscore.scorers.groundedness.situation import Situation
 from spanscore.scorers.text import spaced, stems, words
 
 _PLACEHOLDER = re.compile(
-    r"<[\w ]+>|\{+[\w .]+\}+|\[[A-Za-z][\w ]+\]|tb[acd]|n/a|unknown|unspecified|not (?:provided|specified|given)"
-    r"|[\w -]*placeholder[\w -]*|x{3,}|\?+|(?:your|insert|enter)[_ -][\w -]+|[\w ]+[_ ]here|(?:john|jane) doe",
+    r"<[\w ]+>|\{+[\w .]+\}+|\[[A-Za-z][\w ]+\]|tb[acd]|n/a|unknown|unspecified"
+    r"|not (?:provided|specified|given)|[\w -]*placeholder[\w -]*|x{3,}|\?+"
+    r"|(?:your|insert|enter)[_ -][\w -]+|[\w ]+[_ ]here|(?:john|jane) doe",
     re.I,
 )
 _DESCRIBING = re.compile(
     r"(?:an?|any|some|the (?:first|best|user|customer|\w+est)|(?:near|clos|cheap)est|whichever) "
 )
+# A thing told by its relation to another: "the customer with the late order", "my manager".
+_DEFINED = re.compile(
+    r"(?:[Tt]he|[Tt]hat) (?:[a-z]+ ){1,2}(?:with|who|that|which|from|you|I|we|in|near)\b"
+    r"|(?:my|his|her|their) [a-z]"
+)
+_DESCRIBES = "describes a record and names none"
 _INDEFINITE = r" (?:an?|any|some|(?:near|clos|cheap|b)est) (?:\w+ )?"
 
 
@@ -43,11 +50,13 @@ def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -
         return None
     names_its_kind = not set(stems(parameter.key)).isdisjoint(stems(words(text)))
     is_listed = not situation.key_stems.isdisjoint(stems(parameter.key))
+    if is_record and _DEFINED.match(text) and "search" not in parameter.call.name.lower():
+        return _DESCRIBES
     if not (is_record or names_its_kind or is_listed) or (writes is False and parameter.role != "id"):
         return None
     is_indefinite = re.search(_INDEFINITE + re.escape(phrase[1:]), spaced(situation.request))
     return (
-        "describes a record and names none"
+        _DESCRIBES
         if _DESCRIBING.match(text.lower()) or (is_indefinite and (names_its_kind or situation.results))
         else None
     )

@@ -18,7 +18,7 @@ from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.layout import layout_of
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS, is_generic
 from spanscore.scorers.groundedness.situation import Situation, content_stems, share
-from spanscore.scorers.groundedness.vocabulary import commonness, is_proper_noun
+from spanscore.scorers.groundedness.vocabulary import commonness, is_famous, is_proper_noun, word_class
 from spanscore.scorers.text import stems, words
 
 _NEAR = 150
@@ -26,7 +26,8 @@ _CUES = {
     "advice": r"\b(?:should|could|might|may|would|consider|suggest\w*|advis\w+|aim|try|tip|such as|like|if"
     r"|sollte\w*)\b",
     "generality": r"\b(?:usual\w*|typical\w*|general\w*|common\w*|often|normal\w*|standard|most|rule"
-    r"|guidelines?|known|called|stands for|means|recommend(?:s|ed)|tends?|meist\w*|üblich\w*)\b|일반적|一般|通常",
+    r"|guidelines?|known|called|stands for|means|recommend(?:s|ed)|advises|tends?|meist\w*|üblich\w*)\b"
+    r"|일반적|一般|通常",
     "personal": r"\b(?:your|you(?:['’](?:re|ve)| have| are| owe)|our|ihre?[mnrs]?|dein\w*|votre|vos|su)\b",
     "report": r"\b(?:i|we)(?:['’]ve| have)? (?:found|recommend|\w+ed)\b|\b(?:currently|now|today|tomorrow)\b",
     "intent": r"\b(?:let me|let['’]s|i['’]ll|i will|i['’]m going|i need|next)\b",
@@ -37,8 +38,13 @@ HEDGE = re.compile(
     r"|[~≈约約약])\W{0,3}$",
     re.I,
 )
-ABSTRACT = re.compile(r"(?:ion|ment|ity|ing|ness|[ae]nce|ics?|al|ive|ed|ly|ary|ure|sis|gy)s?$")
+_REFERS_BACK = re.compile(r"\W*(?:He|She|It|Its|They|Their|His|Her|You|Your)\b")
+_CODE_OF_LAW = re.compile(r" (?:C\.?F\.?R|U\.?S\.?C)\b")
 _CITATION = re.compile(r"(?:§|\b[A-Z][A-Z.-]{2,}|\b[A-Z][a-z]+) ?$")
+
+
+def is_file_name(text: str) -> bool:
+    return re.search(r"\.[a-z]{2,4}$", text) is not None and "@" not in text
 
 
 def text_features(
@@ -71,17 +77,25 @@ def text_features(
         "in_own_call": all(map(situation.in_calls, stems(words(value.text)))),
         "hedged": HEDGE.search(before[-24:]) is not None,
         "cited": _CITATION.search(before[-24:]) is not None,
+        "own_file": is_file_name(value.text) and all(map(situation.in_calls, stems(words(value.text)))),
+        "is_subject": not content_stems(before),
+        "subject_is_known": _REFERS_BACK.match(claim.text) is not None
+        or any(map(situation.in_results, content_stems(before)[:1])),
+        "remark": _CUE_PATTERNS["intent"].match(claim.text) is not None,
     }
     features |= _parallel_lines(value, text, supported)
     if value.kind == "name":
         lowered = (text + situation.sample)[:60_000]
         features["lower_case_elsewhere"] = share(f" {word}" in lowered for word in words(value.text))
         features["unsaid_names"] = min(sum(each not in text for each in situation.names), 3)
-        return (
-            features
-            | name_features(value.text, situation)
-            | _acronym(value.text, f"{before} {after}", situation)
-        )
+        features["gloss"] = before.endswith("(") and not before[-4:].isascii() and value.text.isascii()
+        features |= name_features(value.text, situation) | _acronym(value.text, before + after, situation)
+        is_title = features["heading"] or features["colon_follows"]
+        is_plain = features["notions"] >= 0.5 and not features["unknown_words"] + features["proper_nouns"]
+        return features | {
+            "plain_title": is_title and is_plain and not features["parallel_lines"],
+            "famous_aside": features["famous"] and features["claim_in_results"] < 0.3,
+        }
     if value.kind == "number" and value.readings:
         anchors = [*beside, *(each.text.lower() for each in near if each.kind in ("name", "id"))][:5]
         features["rivals"] = _rivals(value, anchors, text, situation)
@@ -129,14 +143,19 @@ def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -
 
 def name_features(name: str, situation: Situation) -> dict[str, float]:
     said = [word for word in words(name) if word not in STOP_WORDS] or [""]
-    roots = stems(said)
+    roots, classes = stems(said), list(map(word_class, said))
     return {
         "name_words": min(len(said), 4),
         "least_common": round(min(map(commonness, said)), 2),
         "proper_nouns": share(map(is_proper_noun, said)),
         "generic_words": share(map(is_generic, said)),
-        "abstract_words": share(ABSTRACT.search(word) and commonness(word) for word in said),
-        "unknown_words": share(not commonness(word) and not is_proper_noun(word) for word in said),
+        "things": share(each == "things" for each in classes),
+        "notions": share(each in ("notions", "verbs") for each in classes),
+        "ends_in_a_notion": classes[-1] == "notions",
+        "unknown_words": share(
+            not (word_class(word) or commonness(word) or is_proper_noun(word)) for word in said
+        ),
+        "famous": is_famous(words(name)),
         "ends_generic": is_generic(said[-1]),
         "has_acronym": any(word[1:] != word[1:].lower() for word in name.split()),
         "caseless": name.lower() == name.upper(),
@@ -149,7 +168,8 @@ def name_features(name: str, situation: Situation) -> dict[str, float]:
 
 def _acronym(name: str, around: str, situation: Situation) -> dict[str, float]:
     initials = "".join(word[0] for word in re.split("[ -]", name) if word[:1].isupper())
-    return {"spells_out": len(initials) > 1 and initials in f"{around} {situation.request}"}
+    said = f"{around} {situation.request} {situation.sample}"
+    return {"spells_out": len(initials) > 1 and re.search(rf"\b{re.escape(initials)}s?\b", said) is not None}
 
 
 def _number_features(value: Value, before: str, after: str, situation: Situation) -> dict[str, float]:
@@ -173,6 +193,6 @@ def _number_features(value: Value, before: str, after: str, situation: Situation
             has_phrase(each.words, word) for each in situation.results for word in counted
         ),
         "calculates": CALCULATION_CUE.search(f"{before} {after}") is not None,
-        "section": "§" in before[-12:] + after[:12],
+        "section": "§" in before[-12:] + after[:12] or _CODE_OF_LAW.match(after) is not None,
         "in_working": bool(re.search("[=×→≈]", before[-40:] + after[:40])),
     }

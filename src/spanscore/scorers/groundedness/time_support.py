@@ -19,6 +19,7 @@ _MANY_DAYS = wordset("daily weekday weekdays weekend weekends week everyday toda
 _FEW_DAYS = 12
 _SHIFTED = re.compile(r"\b(?:half|quarter|hours?|minutes?|later|earlier|before|after|zone|utc|gmt)\b", re.I)
 _PERIOD = re.compile(r'\b(\d{1,3})[ -](day|week|month|year)|(day|week|month|year)s\w*":(\d{1,3})\b', re.I)
+_TWO_PARTS = re.compile(rb'(?:hours":|(?=\d+ ?h))(\d{1,3})(?:,"\w*minutes":| ?h[a-z]* ?)(\d\d?)\b')
 _SPOKEN_TIME = re.compile(
     r"\b(?:half|quarter|halb|viertel|morning|afternoon|evening|tonight|lunch|dinner|earliest|first"
     r"|free|available"
@@ -77,10 +78,9 @@ def _follows_from_relative_date(readings: set[Day], view: View) -> Support:
             return True
     # "The 14th", after the month was named elsewhere.
     if any(
-        f" {day.day}{end} " in source.spaced
+        source.has_word(*(f"{day.day}{end}" for end in ("st", "nd", "rd", "th")))
         for day in readings
-        for source in asked
-        for end in ("st", "nd", "rd", "th")
+        for source in (*asked, *view.latest(2, "tool"))
     ):
         return None
     lately = relative_dates("\n".join(source.excerpt[:4000] for source in asked[:3]))
@@ -183,3 +183,12 @@ def is_span_of_time(number: Number, view: View) -> bool:
     minutes, slack = (each * number.unit.factor / 60 for each in (number.value, number.precision / 2))
     gaps = [later - earlier for earlier, later in combinations(times, 2)] if len(times) <= _FEW_DAYS else []
     return any(abs(minutes - each) <= min(slack, 3) for gap in gaps for each in (gap, 1440 - gap))
+
+
+def is_hours_and_minutes(number: Number, view: View) -> bool:
+    """Whether a duration such as 9.5 hours or 570 minutes is one that a result gives in two parts."""
+    if number.unit is None or number.unit.name not in ("min", "h"):
+        return False
+    minutes, slack = (each * number.unit.factor / 60 for each in (number.value, number.precision / 2))
+    found = (each for source in view.latest(3, "tool") for each in _TWO_PARTS.findall(source.raw[:20_000]))
+    return any(abs(60 * int(hours) + int(rest) - minutes) <= slack for hours, rest in found)

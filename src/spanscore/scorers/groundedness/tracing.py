@@ -19,7 +19,7 @@ from spanscore.scorers.groundedness.attribution import misattributed, under_anot
 from spanscore.scorers.groundedness.claims import Claim, find_claims
 from spanscore.scorers.groundedness.confidence import Proposal
 from spanscore.scorers.groundedness.contradictions import contradictions, records_named
-from spanscore.scorers.groundedness.derivation import Derivation
+from spanscore.scorers.groundedness.derivation import Derivation, loose_derivation
 from spanscore.scorers.groundedness.findings import CONTRADICTED, MAX_FINDINGS, NOT_IN_EVIDENCE, by_rule
 from spanscore.scorers.groundedness.name_support import may_be_translated, name_is_known
 from spanscore.scorers.groundedness.names import Name, find_names
@@ -190,6 +190,8 @@ class _Tracer:
             return
         if _ENDING.search(before) and value.text.isdecimal():
             self._note(value._replace(readings=None), claim, known.ends_a_known_id(value.text, view))
+        elif value.text.isdecimal() and value.text[0] == "0" and known.id_is_known(value.text, view):
+            self._trace.supported.append(value)
         elif known.has_other_sign(number, view) and not _SPELLED_SIGN.search(claim.text[:2000]):
             self._trace.findings.append(by_rule("number", value.text, value.start, CONTRADICTED, None))
         elif not any(known.number_is_known(each, view, hedged=hedged) for each in value.readings):
@@ -224,12 +226,16 @@ class _Tracer:
                 self._trace.supported.append(value)
                 self._trace.proposals.append(proposal)
             else:
-                self._note(value, claim, False)
+                loosely = loose_derivation(value.readings[0], self._nearby(value), self._view)
+                self._note(value, claim, False, **loosely)
+
+    def _nearby(self, value: Value) -> list[float]:
+        """The sound numbers nearest to a value, in the text's order."""
+        nearest = sorted(self._sound[-400:], key=lambda sound: abs(sound[0] - value.start))[:16]
+        return [figure for _, figure in sorted(nearest)]
 
     def _work_out(self, value: Value, claim: Claim, misplaced: Proposal | None) -> bool:
-        number, view = value.readings[0], self._view
-        nearest = sorted(self._sound[-400:], key=lambda sound: abs(sound[0] - value.start))[:16]
-        nearby = [figure for _, figure in sorted(nearest)]
+        number, view, nearby = value.readings[0], self._view, self._nearby(value)
         around = self._text[max(claim.start - 40, value.start - 300, 0) : min(claim.end, value.end + 300)]
         is_plain = self._is_in_right_working(value) or (not misplaced and self._is_count(value))
         luck = 0.0 if is_plain else Derivation(nearby, around, view, misplaced is not None).luck(number)
@@ -244,11 +250,11 @@ class _Tracer:
                 )
             )
         elif luck:
-            self._unfound.append((value, claim, {"follows": 1, "luck": luck}))
+            self._unfound.append((value, claim, {"follows": 1, "luck": luck, "surprise": 1 - luck}))
         return True
 
     def _is_in_right_working(self, value: Value) -> bool:
-        """A right equation vouches for its result, and for a known number's parts, as 12 and 0.75 of 12.75."""
+        """A right equation vouches for its result, and for the parts of a known number such as 12.75."""
         right = [each for each in self._equations[:_MAX_ATTRIBUTED] if each.is_right]
         operands = [operand for each in right for operand in each.operands]
         if value not in operands:

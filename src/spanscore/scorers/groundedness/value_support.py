@@ -128,8 +128,15 @@ def _is_converted(number: Number, view: View, recent: list[Source]) -> bool:
     # Among few numbers, a bare one may be in any of the usual units of weather data.
     is_weather = number.unit.dimension in ("temperature", "speed")
     allows_bare = is_weather and sum(source.number_count for source in recent) <= _FEW_NUMBERS
+    # Three digits in a row are seldom chance, so a bare 1798054 will do for 1,798 km.
+    is_telling = size >= 100 * number.precision and number.unit.name in ("km", "m", "kg", "l", "s")
     return any(
-        _is_in_unit(Number(value, slack, unit), allows_bare, view, recent)
+        _is_in_unit(
+            Number(value, slack, unit),
+            allows_bare or (is_telling and number.unit.factor / unit.factor in (100, 1000)),
+            view,
+            recent,
+        )
         for unit, value, slack in conversions(number)
     )
 
@@ -138,7 +145,7 @@ def _is_in_unit(wanted: Number, allows_bare: bool, view: View, recent: list[Sour
     def accepts(found: Number, _: Source) -> bool:
         has_unit = found.unit == wanted.unit or (allows_bare and found.unit is None)
         if found.unit and wanted.unit and found.unit == (UNSTATED, wanted.unit.dimension, 1, 0):
-            has_unit = wanted.unit.name in ("s", "min", "m")
+            has_unit = wanted.unit.name in ("ms", "s", "min", "m")
         return has_unit and abs(found.value - wanted.value) <= wanted.precision
 
     return view.has(queries.number(abs(wanted.value), wanted.precision, accepts), recent)

@@ -1,7 +1,9 @@
-"""How common an English word is, and whether it is mostly a name."""
+"""What is known of an English word: how common it is, its class, and whether it is a name."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from math import log
@@ -9,31 +11,51 @@ from typing import NamedTuple
 
 from spanscore.scorers.text import stems
 
+WORD_CLASSES = ("things", "notions", "verbs", "qualities")
 
-class _Ranks(NamedTuple):
-    by_stem: dict[str, int]  # Of words in lower case.
-    lower: dict[str, int]
-    capitalised: dict[str, int]
+
+class _Vocabulary(NamedTuple):
+    by_stem: dict[str, int]  # The ranks of words in lower case.
+    proper: frozenset[str]
     size: int
+    lists: dict[str, str]  # Words between spaces. Each is searched seldom, so none is worth a set.
 
 
 @cache
-def _ranks() -> _Ranks:
-    listed = files(__package__).joinpath("vocabulary.txt").read_text(encoding="utf-8").split("\n")[1].split()
-    ranked = list(enumerate(listed, 1))[::-1]
+def _vocabulary() -> _Vocabulary:
+    document = json.loads(files(__package__).joinpath("vocabulary.json").read_text(encoding="utf-8"))
+    ranked = list(enumerate(document["ranked"].split(), 1))[::-1]
     lower = {word: rank for rank, word in ranked if word.islower()}
-    capitalised = {word.lower(): rank for rank, word in ranked if not word.islower()}
-    return _Ranks(dict(zip(stems(lower), lower.values(), strict=True)), lower, capitalised, len(listed))
+    proper = {word.lower() for rank, word in ranked if rank < lower.get(word.lower(), len(ranked) + 1)}
+    return _Vocabulary(
+        dict(zip(stems(lower), lower.values(), strict=True)),
+        frozenset(proper),
+        len(ranked),
+        {name: f" {document[name]} " for name in (*WORD_CLASSES, "famous")},
+    )
 
 
 @lru_cache(maxsize=4096)
 def commonness(word: str) -> float:
     """From 0, for a folded word that has no form in lower case, up to 1 for the commonest."""
-    rank = _ranks().by_stem.get(stems([word])[0])
-    return 0.0 if rank is None else 1 - log(rank) / log(2 * _ranks().size)
+    rank = _vocabulary().by_stem.get(stems([word])[0])
+    return 0.0 if rank is None else 1 - log(rank) / log(2 * _vocabulary().size)
 
 
 def is_proper_noun(word: str) -> bool:
     """Whether a folded word is well known, and more often has a capital than not."""
-    ranks = _ranks()
-    return ranks.capitalised.get(word, ranks.size + 1) < ranks.lower.get(word, ranks.size + 1)
+    return word in _vocabulary().proper
+
+
+@lru_cache(maxsize=4096)
+def word_class(word: str) -> str | None:
+    """One of `WORD_CLASSES`, by a folded word's commonest use. "Lantern" is a thing, "insight" a notion."""
+    (stem,), lists = stems([word]), _vocabulary().lists
+    forms = dict.fromkeys([word, word.removesuffix("s"), f"{word[:-3]}y", stem, f"{stem}e"])
+    known = (form for form in forms if form == word or stems([form])[0] == stem)
+    return next((name for form in known for name in WORD_CLASSES if f" {form} " in lists[name]), None)
+
+
+def is_famous(name: Sequence[str]) -> bool:
+    """Whether a dictionary lists the name, as it does "Lima" and "World Health Organization"."""
+    return f" {'_'.join(name)} " in _vocabulary().lists["famous"]
