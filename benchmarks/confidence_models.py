@@ -23,7 +23,8 @@ from spanscore.scorers.groundedness.vocabulary import word_class
 from spanscore.scorers.tool_calls import is_write
 
 # What makes a fault more likely, and less. The fit may not learn the reverse from its few sets.
-RAISES = """claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike
+RAISES = """steps like_one_unsaid user_gave_one_like_it
+    claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike
     personal report asks_of_own request_fits_a_tool claim_fits_a_tool shape_in_evidence like_sized
     unit_in_results has_results after_label money required writes key_in_results role_id role_name role_amount
     example same_key rival_is_sibling rivals parallel_lines unsaid_names asks_for_now key_has_values
@@ -38,7 +39,7 @@ LOWERS = """holder_share_described is_extreme surprise unused_names unused_numbe
     lower_case_elsewhere section sentence verb_reads result_says_so user_says_so actor_fit work_follows
     follows relative_clause notions ends_in_a_notion plain_title famous famous_aside gloss own_file remark
     results_in_another_script"""
-# Set by hand, and added to the log odds where a feature holds. Successful runs hold real faults too, and
+# Chosen, not fitted. Added to the log odds where a feature holds. Successful runs hold real faults too, and
 # faults are planted anywhere, so the fit alone is too unsure of the clearest cases.
 PRIORS = {
     "text": {
@@ -52,7 +53,13 @@ PRIORS = {
         "section": -1.5,
         "remark": -1.0,
     },
-    "argument": {"always": 0.2, "is_a_record": 1.0, "file_name": -1.5},
+    "argument": {
+        "always": 0.2,
+        "is_a_record": 0.7,
+        "user_gave_one_like_it": 1.0,
+        "names_what_it_makes": -1.0,
+        "file_name": -1.5,
+    },
     "attribution": {"always": 0.5, "no_rival": -1.0},
     "action": {"always": -0.6, "has_its_own_tool": 1.5},
 }

@@ -15,10 +15,11 @@ from spanscore.config import Settings
 from spanscore.models.entailment import Entailer, Entailment, check_available
 from spanscore.score import GROUNDEDNESS, PASS_MARK, Finding, Score, quote
 from spanscore.scorers.groundedness.claims import Claim
+from spanscore.scorers.groundedness.findings import UNFAMILIAR
 from spanscore.scorers.groundedness.passages import Passages
 from spanscore.scorers.review import ClaimsReview, Review, fallback
 
-SCORER = "nli/1"
+SCORER = "nli/2"
 MAX_CLAIMS = 3
 _PASSAGES_PER_CLAIM = 3
 _CONTRADICTED_AT = 0.95
@@ -67,7 +68,7 @@ class NliModel:
             self._room.release()
 
     def check(self, review: ClaimsReview) -> list[Checked]:
-        """Only the claims that the evidence covers least are run, which bounds the cost of a text."""
+        """To bound the cost, only a few claims are run: those in doubt, then those least covered."""
         passages = Passages(review.evidence)
         claims = [
             claim
@@ -78,9 +79,9 @@ class NliModel:
             (claim, *passages.best_for(claim.text, _PASSAGES_PER_CLAIM))
             for claim in (claims or review.claims)[:100]
         ]
-        chosen = [
-            (claim, " ".join(best)) for claim, best, _ in sorted(found, key=lambda each: each[2])[:MAX_CLAIMS]
-        ]
+        doubted = {place for _, place in review.doubts}
+        found.sort(key=lambda each: (each[0].text not in doubted, each[2]))
+        chosen = [(claim, " ".join(best)) for claim, best, _ in found[:MAX_CLAIMS]]
         results = self._entail(
             [(premise, " ".join(claim.text.replace("*", "").split())) for claim, premise in chosen]
         )
@@ -109,9 +110,9 @@ def _chance(review: ClaimsReview, checked: list[Checked]) -> float:
 
 
 def combine(review: ClaimsReview, checked: list[Checked]) -> Score:
-    """A value that is in no evidence always fails. The model adds what is reversed or unsaid."""
+    """A confident local finding always fails. The model adds what is reversed or unsaid."""
     local, chance = review.local, _chance(review, checked)
-    hard = [finding for finding in local.findings if finding.kind != "claim"]
+    hard = [finding for finding in local.findings if finding.problem != UNFAMILIAR]
     if hard:
         return Score(
             GROUNDEDNESS,
@@ -155,8 +156,9 @@ def _failure(checked: list[Checked], problem: str, chance: float) -> Score:
             claim.end,
             evidence=premise,
             cause=f"A claim {problem}.",
+            confidence=round(max(result.contradicted, 1 - chance), 3),
         )
-        for claim, premise, _ in checked
+        for claim, premise, result in checked
     ]
     reason = f"{quote(findings[0].value)} {problem}."
     return Score(

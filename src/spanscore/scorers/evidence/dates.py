@@ -54,10 +54,10 @@ _DATE = re.compile(
     re.I | re.X,
 )
 _TIME = re.compile(
-    r"""(?<![\d:.,$€£])(?<![A-SU-Z])(?=\d)(?:
+    r"""(?<![\d:.$€£])(?<![A-SU-Z])(?=\d)(?:
       (?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::\d\d(?:\.\d+)?Z?)?(?!\d)|\.(?P<dotted>\d\d)(?=\s?(?:[ap]\.?m\b|uhr)))
         (?:\s?(?P<half>[ap])\.?m\b|\s?uhr\b)?
-    | (?P<bare>\d\d?)(?:\s?(?P<bare_half>[ap])\.?m\b|\s?(?:uhr\b|o['’]clock)|h(?P<french>\d\d)\b
+    | (?<!,)(?P<bare>\d\d?)(?:\s?(?P<bare_half>[ap])\.?m\b|\s?(?:uhr\b|o['’]clock)|h(?P<french>\d\d)\b
         |[時点點시](?![间間간])(?:\s?(?P<cjk>\d\d?)[分분]|(?P<thirty>半))?)
     )""",
     re.I | re.X,

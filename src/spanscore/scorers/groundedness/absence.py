@@ -25,6 +25,7 @@ _NOTHING = re.compile(
     r"|^(?:\w+, )?(?:none of|nothing|no(?= [\w -]*\b(?:were|was|are|is|found|match\w*|came)\b))",
     re.I,
 )
+_SOME_FOUND = re.compile(r"(?:Found )?[1-9]\d* (?:match|result|record|row|hit)")
 _LIMIT = re.compile(r"\b(?:under|over|below|above|than|before|after|within) \W?(\d+)")
 _ASIDE = re.compile(r"[;:,]| but | so ")
 
@@ -38,10 +39,13 @@ def false_nothing(text: str, source: Source, situation: Situation) -> Iterator[F
             map(situation.in_calls, _LIMIT.findall(f"{match.string} {situation.request}"))
         ):
             continue
-        rest = words(_ASIDE.split(match.string[match.end() :])[0])
+        denied = _ASIDE.split(match.string[match.end() :])[0]
+        rest = words(denied)
         spelled = " ".join(each for each in rest if not situation.in_calls(str(NUMBER_WORDS.get(each, "-"))))
         asked = [each for each in content_stems(spelled) if each not in FILLER]
-        if found := _find_in_rows(asked, said, source, situation) or _find_in_prose(asked, source, situation):
+        if found := _find_in_rows(
+            asked, said[:start] + said[start + match.end() + len(denied) :], source, situation
+        ) or _find_in_prose(asked, source, situation):
             yield by_rule("count", match[0], start + match.start(), "denies what a tool found", found)
             return
 
@@ -52,10 +56,15 @@ def _find_in_rows(asked: list[str], said: str, source: Source, situation: Situat
         rows = Rows(table)
         named, nouns = rows.named_in(said), nouns_for(rows, source)
         nouns |= {stem for key in list(table.rows[0].fields)[:1] for stem in stems(key_words(key))}
+        nouns |= situation.key_stems - {
+            stem for row in table.rows for key in row.fields for stem in stems(key_words(key))
+        }
         conditions = {each for each in asked if each not in nouns and not situation.in_calls(each)}
         unmet = {each for each in conditions if not situation.in_results(each)}
-        # One word that the result lacks may be the text's own for its rows, if the user never used it.
-        conditions -= unmet if unmet == set(asked[:1]) and not situation.in_request(asked[0]) else set()
+        # One word that the result lacks may be the text's own for its rows, if it picks none out.
+        is_the_search = len(asked) > 1 and all(map(situation.in_calls, asked[1:]))
+        if unmet == set(asked[:1]) and asked and (is_the_search or not situation.in_request(asked[0])):
+            conditions -= unmet
         for row in table.rows if conditions or not named else ():
             values = list(leaves(row.fields))[:100]
             held = (" ".join(key_words(str(path[-1]))) if value is True else value for path, value in values)
@@ -78,6 +87,8 @@ def _find_in_prose(asked: list[str], source: Source, situation: Situation) -> st
         or source.has_word("0", "zero")
     ):
         return None
+    if _SOME_FOUND.match(source.excerpt) and all(map(situation.in_calls, asked)):
+        return source.excerpt.partition("\n")[0]
     wanted = {each for each in asked if not situation.in_calls(each)} or set(asked)
     lines = (line for line in source.excerpt.split("\n") if wanted and wanted <= set(content_stems(line)))
     return next(lines, None)

@@ -29,7 +29,7 @@ _DEED = re.compile(
     r"|\bsuccessful\b|\b(?:went|gone) (?:through|out)\b|\btaken care of\b)"
     r"|(?P<foreign>\b(?:erfolgreich|gebucht|reserviert|storniert|réservée?|reservad[oa])\b"
     r"|已(?:成功|为您|预订)|预订成功|予約(?:しました|が完了))".replace(
-        "VERB", rf"(?:\w+[^\We]ed|(?:re)?set|put|shut|{'|'.join(_IRREGULAR)})\b"
+        "VERB", rf"(?:\w+[^\We]ed|(?:re)?set|put|shut|let(?= [\w ]{{1,30}} know)|{'|'.join(_IRREGULAR)})\b"
     ),
     re.I,
 )
@@ -71,11 +71,14 @@ class _Deed:
         self._match, self._activity, self._situation = match, activity, situation
         self._written = (match["verb"] or match["bare"] or "").lower().rpartition(" ")[2]
         (self._verb,) = stems([_IRREGULAR.get(self._written, self._written)])
-        self._before = words(CLAUSE_BREAK.split(match.string[: match.start()])[-1])
+        clause = CLAUSE_BREAK.split(match.string[: match.start()])[-1]
+        self._before = words(clause)
+        # "No problem, I've ..." denies nothing.
+        self._negatable = words(clause.rpartition(",")[2]) if match["active"] else self._before
 
     @property
     def is_asserted(self) -> bool:
-        opening = [*self._before[-14:], *words(self._match[0])]
+        opening = [*self._before[-14:], *words(self._match[0])[:-1]]
         is_joined_to_a_deed = not self._match["joined"] or not {"i", "we", "been"}.isdisjoint(self._before)
         if (
             self._match["bare"]
@@ -93,7 +96,7 @@ class _Deed:
         return (
             is_joined_to_a_deed
             and _UNASSERTED.isdisjoint(opening)
-            and NEGATIONS.isdisjoint([*self._before, *opening])
+            and NEGATIONS.isdisjoint([*self._negatable, *words(self._match[0])])
         )
 
     @lazy

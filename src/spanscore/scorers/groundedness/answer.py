@@ -12,6 +12,7 @@ from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import (
     NOT_IN_EVIDENCE,
     PAST_THE_LIMIT,
+    UNFAMILIAR,
     cause_of,
     evidence_for_a_model,
     explained,
@@ -109,9 +110,9 @@ def _is_unfamiliar(trace: Trace, wording: Wording, chance: float) -> bool:
 
 
 def _unfamiliar(wording: Wording, chance: float) -> Finding:
-    claim, problem = wording.weakest, "has little in common with the evidence"
+    claim = wording.weakest
     return Finding(
-        "claim", claim.text.strip(), problem, claim.start, claim.end, confidence=round(1 - chance / 2, 3)
+        "claim", claim.text.strip(), UNFAMILIAR, claim.start, claim.end, confidence=round(1 - chance / 2, 3)
     )
 
 

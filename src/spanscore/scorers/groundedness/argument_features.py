@@ -48,7 +48,7 @@ def argument_features(
         "is_a_record": parameter.role in ("id", "amount") or kind in ("id", "email"),
         "shape_in_evidence": situation.has_shape_of(text),
     }
-    features |= _left_over(parameter, situation)
+    features |= _left_over(text, parameter, situation)
     if kind in ("name", "id", "email", "url"):
         return features | name_features(text, situation)
     sources = situation.asked
@@ -62,11 +62,11 @@ def argument_features(
     }
 
 
-def _left_over(parameter: Parameter, situation: Situation) -> dict[str, float]:
+def _left_over(text: str, parameter: Parameter, situation: Situation) -> dict[str, float]:
     """What the request has and the call does not. The argument may stand for it: "Saigon", "a dozen"."""
     call, request = parameter.call, situation.request[:500]
-    carried = words(Json.of(dict(call.args)).text[:2000].decode(errors="ignore"))
-    used = set(stems([*key_words(call.name), *carried])) | situation.tools.get(call.name, set())
+    written = Json.of(dict(call.args)).text[:2000].decode(errors="ignore").lower()
+    used = set(stems([*key_words(call.name), *words(written)])) | situation.tools.get(call.name, set())
     unused = [
         token
         for token in tokens(request)
@@ -75,7 +75,11 @@ def _left_over(parameter: Parameter, situation: Situation) -> dict[str, float]:
     names = [
         each for each in unused if each.start and request[each.start].isupper() and not is_generic(each.word)
     ]
+    shape = re.sub(r"[a-z]+", "[a-z]+", re.sub(r"\d+", r"\\d+", re.escape(text.lower()[:40])))
+    others = (each for each in re.findall(rf"\b{shape}\b", request.lower()) if each not in written)
     return {
+        # The user named one "thumbnail-worker", and the call another.
+        "user_gave_one_like_it": not text.replace(" ", "").isalpha() and not text.isdigit() and any(others),
         "unused_names": min(len(names), 2),
         "unused_numbers": any(each.word[0].isdigit() or each.word in NUMBER_WORDS for each in unused),
         "unused_words": min(len(unused), 4),

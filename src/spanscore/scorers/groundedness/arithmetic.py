@@ -179,12 +179,21 @@ def _shares(columns: list[list[float]]) -> Iterator[float]:
     return (100 * part / whole for part, whole in pairs if whole)
 
 
+def follows_from_a_quantity(target: Number, view: View) -> bool:
+    """A quantity that the user just gave, times a figure of a small result."""
+    said = (each.value for source in view.latest(1, "user") for each in source.numbers[:4])
+    quantities = [each for each in said if 1 < each < 1000]
+    return _any_close(target, (count * each for count in quantities for each in small_pool(view) or ()))
+
+
 def follows_from_a_period(target: Number, around: str, nearby: Sequence[float], view: View) -> bool:
     """A rate for a longer or a shorter period, where the words around it name one."""
     lengths = {each for period, own in _PERIODS.items() if re.search(period, around, re.I) for each in own}
     if target.value in lengths and target.unit and target.unit.dimension == "time":
         return True
     rates = [*nearby[-4:], *(small_pool(view) or ())] if lengths else []
+    if target.precision < 1 and target.unit and target.unit.dimension == "money":
+        rates += [rate / 100 for rate in rates]  # A rate is often in cents.
     return _any_close(
         target, (each for rate in rates for n in lengths for each in (rate * n, rate / n) if each > 1)
     )

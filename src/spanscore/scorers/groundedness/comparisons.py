@@ -36,7 +36,9 @@ _ADJECTIVES = {
 }
 _ROOTS = "|".join(_ADJECTIVES)
 _SUPERLATIVE = re.compile(
-    rf"\b(?:({_ROOTS})est|(?<!at )(most|least)(?! (?:of|recent|likely))|(best|worst|leads))\b", re.I
+    rf"\b(?:({_ROOTS})est|(?<!at )(most|least)(?! (?:of|recent|likely))|(best|worst|leads|top))\b"
+    r"(?! (?:jump|increase|rise|gain|growth|drop|fall|decline|change|\d))",
+    re.I,
 )
 _COMPARATIVE = re.compile(rf"\b(?:({_ROOTS})er|(more|less))\b(?=.{{0,60}}\bthan\b)", re.I)
 _FROM_TO = re.compile(r"\bfrom (\W{0,3}\d[^;]{0,40}?) to (\W{0,3}\d[^;]{0,20})")
@@ -44,6 +46,7 @@ _ORDER = re.compile(
     r"\b(?:(?:is|was|are|were) (?:well |just |still )?(?:(?P<up>above|over|(?:higher|more) than)"
     r"|below|under|(?:lower|less) than))\b"
 )
+_PERIOD_KEY = re.compile("date|day|week|month|quarter|year|period|time", re.I)
 _NARROWING = NEGATIONS | wordset(
     "second third next among other remaining if after behind except apart two three"
 )
@@ -132,6 +135,9 @@ def _columns_meant(clause: Clause, about: str, rows: Rows, situation: Situation)
     ]
     if about == _DURATION and not by_sense:
         return {}  # A speed is the other way round.
+    held = {number for row in clause.rows for number in row.numbers.values()}
+    if len(columns) > 1 and held and not held.issuperset(said):
+        return {}  # It gives a figure of its own, such as a price times a quantity.
     if (
         len(columns) > 1
         and re.search(r"\b(?:per|ratio|share|growth|overall|total|value)\b|%", clause.text)
@@ -145,7 +151,12 @@ def _superlative(match: re.Match[str], clause: Clause, rows: Rows, situation: Si
     if len(clause.rows) != 1 or (match[3] and len(rows.table.columns) > 1):
         return None
     (subject,), (sign, about) = clause.rows, _direction(match)
-    if match[3] and not re.search(r"rat|scor|perform|sell|lead", clause.text + situation.request, re.I):
+    is_narrowed = re.match(r"(?: \w+)? (?:that|which|with) (?!\W?\d)", clause.text[match.end() :])
+    if is_narrowed or clause.text.endswith("than the ", 0, match.start()):
+        return None
+    if match[3] and not re.search(
+        r"rat|scor|perform|sell|lead|\bled\b", clause.text + situation.request, re.I
+    ):
         return None
     peers = [row for row in rows.table.rows if _is_peer(row, subject, f"{clause.text} {situation.request}")]
     winner = None
@@ -201,11 +212,12 @@ def _trend(match: re.Match[str], clause: Clause, rows: Rows, situation: Situatio
             : 1 + 99 * bool(re.search(r"\d", clause.text))
         ]
         spans.append((len(series) - 2, len(series) - 1))
-    keys = list(_columns_meant(clause, "", rows, situation))
+    measures = [key for key in rows.table.columns if not _PERIOD_KEY.fullmatch(key)]
+    keys = [key for key in _columns_meant(clause, "", rows, situation) if key in measures]
     is_about_it = (
         places
         or any(set(stems(key_words(key))) & set(content_stems(clause.text)) for key in keys)
-        or len(rows.table.columns) == 1
+        or len(measures) == 1
     )
     changes = [series[end].numbers[key] - series[start].numbers[key] for key in keys for start, end in spans]
     if is_about_it and changes and all(sign * change < 0 for change in changes):
@@ -216,11 +228,7 @@ def _trend(match: re.Match[str], clause: Clause, rows: Rows, situation: Situatio
 def _in_time_order(rows: list[Record]) -> list[Record]:
     """The rows from the earliest on, if they are periods."""
     key = next(
-        (
-            key
-            for key in rows[0].fields
-            if re.search("date|day|week|month|quarter|year|period|time", key, re.I)
-        ),
+        (key for key in rows[0].fields if _PERIOD_KEY.search(key)),
         None,
     )
     labels = [str(row.fields.get(key) if key else title_of(row)) for row in rows]

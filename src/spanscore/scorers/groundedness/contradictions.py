@@ -33,6 +33,7 @@ HYPOTHETICAL = re.compile(
     re.I,
 )
 CLAUSE_BREAK = re.compile(r"[;|]|\b(?:but|while|whereas|although|though|however)\b", re.I)
+_NEW_SUBJECT = re.compile(r"(?:,|\band) (?=(?:the|its?|they|there|your?|I|we)\b)")
 _ASSERTS = re.compile(
     r"(?:\b(?:is|are|was|were|has|have|offers?|provides?|includes?|accepts?|takes?|allows?|serves?"
     r"|features?|no|lacks?|ist|hat)"
@@ -45,13 +46,14 @@ _PREDICATE = re.compile(
     r"(?(denial)| ?(?:also )?(?:available|offered|included|accepted|allowed|provided|yes|true)\b)",
     re.I,
 )
+_STATE = re.compile(r" (?:is|are) (?:\w+ly |still |now )?(on|off|enabled|disabled)\b(?! \w)", re.I)
 _STATUS_GROUPS = (
-    "pending processing waiting awaiting queued unpaid overdue review draft backordered",
+    "pending processing waiting awaiting queued unpaid overdue review draft backordered running",
     "shipped dispatched transit",
     "delivered",
     "cancelled canceled voided",
     "confirmed approved accepted completed succeeded paid active booked",
-    "rejected declined denied failed failure expired suspended inactive revoked",
+    "rejected declined denied failed failure expired suspended inactive revoked frozen paused",
     "refunded returned",
     "delayed",
     "open",
@@ -62,7 +64,8 @@ _STATUS_CLAIM = re.compile(
     rf"(?:\b(?:is|are|was|were|been|has)|status\W{{0,4}}) (?:now |already |currently |still "
     rf"|successfully )?\W{{0,2}}"
     rf"({'|'.join(_STATUS_GROUP)})\b"
-    r"|\b(succeeded|failed(?=\W*$)|(?:approved|rejected|declined|denied)(?= your\b))",
+    r"|\b(succeeded|completed(?= successfully)|failed(?=\W*$)"
+    r"|(?:approved|rejected|declined|denied)(?= your\b))",
     re.I,
 )
 
@@ -104,11 +107,13 @@ def _denied_flags(claim: Claim, fields: dict[str, list[object]]) -> Iterator[Fin
             at = roots.index(topic[-1])
         if at is None:
             continue
-        before = CLAUSE_BREAK.split(claim.text[: said[at].start])[-1]
+        before = _NEW_SUBJECT.split(CLAUSE_BREAK.split(claim.text[: said[at].start])[-1])[-1]
         after = CLAUSE_BREAK.split(claim.text[said[at].end :])[0].split(",")[0]
         predicate = _PREDICATE.match(after)
         if not predicate and not _ASSERTS.search(before):
             continue
+        if state := _STATE.match(after):
+            affirms ^= state[1].lower() in ("off", "disabled")
         if (
             NEGATIONS.intersection(words(before))
             or (predicate and predicate["denial"])

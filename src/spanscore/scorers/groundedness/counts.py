@@ -35,7 +35,7 @@ _A_PART = re.compile(
 ANY_ROWS = frozenset(stems(["results", "matches", "records", "entries", "items", "options"]))
 FILLER = ANY_ROWS | frozenset(
     content_stems(
-        "found search currently available right moment time today tonight "
+        "found search currently available right moment time today tonight week past "
         "system file scheduled came show query"
     )
 )
@@ -45,6 +45,7 @@ def nouns_for(rows: Rows, source: Source) -> set[str]:
     keys = [
         key_words(key)[0] for key in rows.table.rows[0].fields if key_words(key)[1:] in (("id",), ("name",))
     ]
+    keys += [word for key in list(rows.table.rows[0].fields)[:1] if key.isalpha() for word in key_words(key)]
     own = key_words(rows.table.name)[-1:]
     is_vague = not own or stems(own)[0] in ANY_ROWS | {"row", "data"}
     return set(stems([*own, *keys[:1], *(key_words(source.entry.tool or "")[-1:] if is_vague else ())]))
@@ -73,10 +74,17 @@ def wrong_counts(
                 continue
             rest = re.split(r"[:;,.(]| and | but ", claim.text[match.end(1) :])[0]
             qualifiers = [each for each in content_stems(_OF_ALL.sub("", rest)) if each not in nouns | FILLER]
+            # A cell's word picks rows even as the noun or a small word: "two cats", "are done".
+            qualifiers += [
+                each
+                for each in stems(words(rest))
+                if each not in qualifiers and len(each) > 2 and _with_word(every, each)
+            ]
             picked = {each: _with_word(every, each) for each in qualifiers}
             groups = [found for found in picked.values() if found is not None]
             actual = sum(all(row in each for each in groups) for row in every)
-            is_open = re.search(r"\d|\bno[tn]\b|n['’]t", _OF_ALL.sub("", rest)) or any(
+            limits = (each for each in words(_OF_ALL.sub("", rest)) if not situation.in_calls(each))
+            is_open = re.search(r"\d|\b(?:no[tn]|t)\b", " ".join(limits)) or any(
                 found is None and not (situation.in_calls(each) or (each in situation.key_stems and groups))
                 for each, found in picked.items()
             )
@@ -88,13 +96,16 @@ def wrong_counts(
 
 
 def _counted(match: re.Match[str], rows: Rows, source: Source, *, is_only_table: bool) -> set[str]:
-    """The stems by which a number counts this table's rows. None if it counts something else."""
+    """The stems by which a number counts this table's rows. Empty if it counts something else."""
     before, following = match.string[: match.start()], words(_OF_ALL.sub("", match[2]))
     is_date = any(
         each.kind != "number" and each.start <= match.start() < each.end for each in find_values(match.string)
     )
     if is_date or not following or following[0] in UNITS or _A_PART.search(before) or rows.named_in(before):
         return set()
+    of_all = re.match(r" of (?:the |your )?(\d+)", match[2])
+    if (of_all and int(of_all[1]) != len(rows.table.rows)) or re.search(r"\w [A-Z]\S* $", before):
+        return set()  # A part of something else, or of a name.
     phrase = stems(takewhile(lambda word: word not in STOP_WORDS, following))
     amounts = [key for key in rows.table.columns if not isinstance(rows.table.rows[0].fields.get(key), str)]
     if any(each in stems(key_words(key)) for key in amounts for each in phrase):

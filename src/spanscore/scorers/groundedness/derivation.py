@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from operator import mul
 
 from spanscore.scorers.evidence.numbers import UNITS, Number
 from spanscore.scorers.evidence.view import View
@@ -46,6 +47,7 @@ class Derivation:
             or time_support.is_span_of_days(number, view)
             or time_support.is_span_of_time(number, view)
             or time_support.is_hours_and_minutes(number, view)
+            or arithmetic.follows_from_a_quantity(number, view)
             or arithmetic.is_column_total(number, view)
             or arithmetic.follows_from_tables(number, view)
             or arithmetic.follows_from_a_period(
@@ -59,7 +61,9 @@ def loose_derivation(number: Number, nearby: Sequence[float], view: View) -> dic
     pool = {*nearby[-6:], *(arithmetic.small_pool(view) or ())}
     pool |= {each.value for source in view.latest(1, "user") for each in source.numbers[:4]}
     pool = {each for each in pool if 0 < each < 1e12} - {abs(number.value)}
-    once = sorted({each for pair in product(pool, pool | _FACTORS) for each in _results(*pair)})
+    terms = [each for each in nearby[-5:] if each]
+    balances = {abs(sum(map(mul, signs, terms))) for signs in product((1, -1), repeat=len(terms))}
+    once = sorted(balances.union(*(_results(*pair) for pair in product(pool, pool | _FACTORS))))
 
     def is_reached(value: float, slack: float) -> bool:
         at = bisect_left(once, value - slack)
@@ -83,7 +87,11 @@ def loose_derivation(number: Number, nearby: Sequence[float], view: View) -> dic
 
     steps = steps_to(abs(number.value))
     luck = share(steps_to(each) <= steps for each in _decoys(number))
-    return {"surprise": (1 - luck) / steps if steps < 3 else 0, "few_numbers": 0 < len(pool) <= 8}
+    return {
+        "surprise": (1 - luck) / steps if steps < 3 else 0,
+        "steps": steps,
+        "few_numbers": 0 < len(pool) <= 8,
+    }
 
 
 def _results(one: float, other: float) -> tuple[float, ...]:

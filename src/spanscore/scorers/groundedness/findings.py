@@ -14,6 +14,7 @@ from spanscore.scorers.groundedness.nearest import nearest_evidence
 NOT_IN_EVIDENCE = "is in no evidence"
 OF_ANOTHER_RECORD = "belongs to another record"
 CONTRADICTED = "contradicts the evidence"
+UNFAMILIAR = "has little in common with the evidence"
 PAST_THE_LIMIT = (
     "Part of the evidence is missing or past the size limit, so what is not found may still be true."
 )

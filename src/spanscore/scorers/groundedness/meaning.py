@@ -7,6 +7,9 @@ from collections.abc import Iterator, Sequence
 from spanscore.jsonlike import Json
 from spanscore.record.steps import ToolCall
 from spanscore.score import Finding
+from spanscore.scorers.evidence.hits import unit_in
+from spanscore.scorers.evidence.source import Source
+from spanscore.scorers.evidence.tables import Table, find_tables
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.absence import false_nothing
 from spanscore.scorers.groundedness.claims import Claim
@@ -45,6 +48,10 @@ def contradicted(claims: Sequence[Claim], text: str, view: View) -> Iterator[Fin
     if len(sources) == 1:
         for rows in named or [rows for rows, _ in tables] if 1 in (len(named), len(tables)) else ():
             yield from wrong_comparisons(claims, rows, situation)
+        if not tables and (table := _as_ranking(sources[0])):
+            ranking = Rows(table)
+            about_one = [each for each in claims if ranking.named_in(" ".join(each.text.split()[:3]))]
+            yield from wrong_comparisons(about_one, ranking, situation)
         for rows, source in tables:
             yield from wrong_counts(claims, text, rows, source, situation)
         if (
@@ -53,3 +60,13 @@ def contradicted(claims: Sequence[Claim], text: str, view: View) -> Iterator[Fin
             and not has_failed(ToolCall(name="", result=Json(sources[0].raw)))
         ):
             yield from false_nothing(text, sources[0], situation)
+
+
+def _as_ranking(source: Source) -> Table | None:
+    """A small map of names to numbers, as rows. Its column is named after the tool."""
+    value = source.value if len(source.raw) < 1000 else None
+    if not isinstance(value, dict) or len(value) < 3:
+        return None
+    if not all(type(each) in (int, float) and not unit_in(key) for key, each in value.items()):
+        return None
+    return find_tables([{"name": key, source.entry.tool or "amount": each} for key, each in value.items()])[0]

@@ -49,6 +49,8 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
         while at < len(run) and (run[at].word in STOP_WORDS or (opens and _is_opener(run[at].word))):
             at, opens, before = at + 1, False, f"{run[at].word} "
         run = run[at:]
+        if nouns_are_capitalised and opens and len(run) > 1 and run[1].word == "sie":
+            continue  # An order: "Öffnen Sie".
         if (
             opens
             and len(run) > 1

@@ -15,8 +15,8 @@ from spanscore.scorers.text import key_words, wordset
 _ROLES = {
     "query": "query queries q search keyword term pattern filter regex sql topic",
     "text": """answer body caption command comment content description details explanation expression feedback
-        html input instruction label markdown message msg note prompt question reason request script subject
-        summary task text thought title path filename filepath directory dir""",
+        html input instruction label markdown memo message msg note prompt question reason request script
+        subject summary task text thought title headline heading path filename filepath directory dir""",
     "id": "id uuid sku reference ref iban zip zipcode postcode phone account ticket isbn number no",
     "name": """name restaurant hotel venue city customer guest person recipient company vendor merchant
         product author artist doctor passenger contact user username assignee owner payee place destination

@@ -20,10 +20,14 @@ _CLAUSE_END = re.compile(
     r"[;:] |,? (?:but|while|whereas|although|however|so|because) |, (?:and|which|with) | [—–-] "
 )
 _HEDGING = wordset("if unless only until except whether before")
-_IMPLICITLY_NEGATIVE = wordset("prohibited forbidden excluded banned unable unavailable avoid denied failed")
+_IMPLICITLY_NEGATIVE = re.compile(
+    r"prohibit|forbid|exclu|ban|avoid|den[iy]|fail|refus|rather|instead|yet$|out$|needs?$"
+    r"|(?:un|dis)(?!der|til|it|c)\w{4}"
+)
 _CONTRACTED = re.compile(r"(?<=\w)n['’]t\b|(?<=can)not\b")
 _MAX_CHARS = 20_000
 _MAX_CLAUSES = 400
+_PLAIN_WORDS = 14
 
 
 class _Clause:
@@ -80,7 +84,7 @@ def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[F
             if closest:
                 found = chain(
                     _reversed(clause, closest),
-                    _borrowed(clause, closest[0], known),
+                    *(_borrowed(clause, each, known) for each in closest[:3]),
                     _borrowed_word(clause, closest[0], known),
                 )
                 yield from islice(found, 1)
@@ -99,26 +103,36 @@ def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
             yield by_rule(
                 "comparison", clause.trend[0], clause.start + clause.trend.start(), CONTRADICTED, source.text
             )
-    elif all(each.is_negative != clause.is_negative for each in closest) and len(shared) >= 2:
-        denying, affirming = (clause, source) if clause.is_negative else (source, clause)
-        after = denying.words[next(at for at, word in enumerate(denying.words) if word in NEGATIONS) + 1 :]
-        denied = content_stems(" ".join(after))[:1]
-        is_opposed = (
-            _IMPLICITLY_NEGATIVE.isdisjoint([*affirming.words, *denying.words])
-            and denied
-            and denied[0] in affirming.stems
-        )
+    elif len(shared) >= 2 and all(each.is_negative != clause.is_negative for each in closest):
         is_alike = (
             len(shared) >= 0.5 * len(source.stems)
             and sum(not source.has(each) for each in clause.values) <= 1
         )
-        if (
-            is_opposed
-            and is_alike
-            and not clause.text.rstrip("*").endswith(":")
-            and ", not " not in denying.text
-        ):
+        denying, affirming = (clause, source) if clause.is_negative else (source, clause)
+        if is_alike and _denies(denying, affirming) and not clause.text.rstrip("*").endswith(":"):
             yield by_rule("claim", clause.text, clause.start, "reverses its source", source.text)
+
+
+def _denies(denying: _Clause, affirming: _Clause) -> bool:
+    """Whether the one negation stands between two words that follow each other in the affirming clause."""
+    places = [at for at, word in enumerate(denying.words) if word in NEGATIONS]
+    said = [*affirming.words, *denying.words]
+    if len(places) != 1 or not NEGATIONS.isdisjoint(affirming.words) or ", not " in denying.text:
+        return False
+    before, after = (
+        content_stems(" ".join(part)) for part in (denying.words[: places[0]], denying.words[places[0] + 1 :])
+    )
+    order = content_stems(" ".join(affirming.words))
+    if (
+        not after
+        or after[0] not in order
+        or any(map(_IMPLICITLY_NEGATIVE.match, set(said) - (set(affirming.words) & set(denying.words))))
+    ):
+        return False
+    at = order.index(after[0])
+    has_its_subject = not before or at == 0 or before[-1] in order[max(at - 3, 0) : at + 4]
+    goes_on_alike = len(after) == 1 or at == len(order) - 1 or not set(after[1:3]).isdisjoint(order)
+    return has_its_subject and goes_on_alike and len(order) >= 2 + (not before)
 
 
 def _borrowed(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterator[Finding]:
@@ -130,7 +144,7 @@ def _borrowed(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterato
         if not holders or source in holders or not instead:
             continue
         if all(
-            (clause.stems & source.stems) > (clause.stems & holder.stems)
+            (clause.stems & source.stems) > (clause.stems & holder.stems) - set(content_stems(value.text))
             and len(holder.stems & source.stems) >= 0.2 * len(holder.stems | source.stems)
             and len(clause.stems & source.stems) >= 0.4 * len(clause.stems)
             and set(content_stems(holder.text)[:3]) - clause.stems - source.stems
@@ -143,7 +157,8 @@ def _borrowed_word(clause: _Clause, source: _Clause, known: list[_Clause]) -> It
     """Two sentences run alike, and the claim has the subject of one and a word of the other."""
     subject = set(content_stems(source.text)[:2])
     follows = dict(pairwise(source.words))
-    for before, word in pairwise(clause.words) if subject <= clause.stems else ():
+    is_plain = subject <= clause.stems and max(len(source.words), len(clause.words)) <= _PLAIN_WORDS
+    for before, word in pairwise(clause.words) if is_plain else ():
         own, instead = (set(content_stems(each)) for each in (word, follows.get(before, "")))
         if not (own - source.stems and instead - clause.stems) or clause.is_negative != source.is_negative:
             continue
@@ -153,6 +168,7 @@ def _borrowed_word(clause: _Clause, source: _Clause, known: list[_Clause]) -> It
             and all(
                 (before, word) in pairwise(holder.words)
                 and (holder.stems & source.stems & clause.stems) - subject
+                and _likeness(holder, source) >= 0.3
                 and set(content_stems(holder.text)[:2]) - clause.stems - source.stems - own
                 and len(clause.stems & source.stems) >= 0.5 * len(clause.stems)
                 for holder in holders
@@ -160,6 +176,10 @@ def _borrowed_word(clause: _Clause, source: _Clause, known: list[_Clause]) -> It
             and (match := re.search(rf"\b{word}\b", clause.text, re.I))
         ):
             yield by_rule("name", match[0], clause.start + match.start(), OF_ANOTHER_RECORD, source.text)
+
+
+def _likeness(one: _Clause, other: _Clause) -> float:
+    return len({*one.words} & {*other.words}) / len({*one.words, *other.words})
 
 
 def _are_alike(one: Value, other: Value) -> bool:

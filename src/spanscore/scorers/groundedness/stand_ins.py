@@ -12,7 +12,7 @@ from spanscore.scorers.text import spaced, stems, words
 _PLACEHOLDER = re.compile(
     r"<[\w ]+>|\{+[\w .]+\}+|\[[A-Za-z][\w ]+\]|tb[acd]|n/a|unknown|unspecified"
     r"|not (?:provided|specified|given)|[\w -]*placeholder[\w -]*|x{3,}|\?+"
-    r"|(?:your|insert|enter)[_ -][\w -]+|[\w ]+[_ ]here|(?:john|jane) doe",
+    r"|(?:your|insert|enter)(?:[_ -][a-z]+){1,2}|[\w ]+[_ ]here|(?:john|jane) doe",
     re.I,
 )
 _DESCRIBING = re.compile(

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from math import log1p
 
-from spanscore.scorers.evidence.numbers import Number, find_numbers
+from spanscore.scorers.evidence.numbers import FRAGMENT, Number, find_numbers
 from spanscore.scorers.evidence.queries import has_phrase
 from spanscore.scorers.evidence.values import Value
 from spanscore.scorers.evidence.view import View
@@ -34,7 +34,7 @@ _CUES = {
 }
 _CUE_PATTERNS = {name: re.compile(pattern, re.I) for name, pattern in _CUES.items()}
 HEDGE = re.compile(
-    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|than|some|etwa|rund|ca\.)"
+    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|above|below|than|some|etwa|rund|ca\.)"
     r"|[~≈约約약])\W{0,3}$",
     re.I,
 )
@@ -76,6 +76,7 @@ def text_features(
         "supported_alike": min(sum(each.kind == value.kind for each in near), 3),
         "in_own_call": all(map(situation.in_calls, stems(words(value.text)))),
         "hedged": HEDGE.search(before[-24:]) is not None,
+        "request_has_a_number": any(each.numbers for each in situation.asked[:1]),
         "cited": _CITATION.search(before[-24:]) is not None,
         "own_file": is_file_name(value.text) and all(map(situation.in_calls, stems(words(value.text)))),
         "is_subject": not content_stems(before),
@@ -91,7 +92,7 @@ def text_features(
         features["gloss"] = before.endswith("(") and not before[-4:].isascii() and value.text.isascii()
         features |= name_features(value.text, situation) | _acronym(value.text, before + after, situation)
         is_title = features["heading"] or features["colon_follows"]
-        is_plain = features["notions"] >= 0.5 and not features["unknown_words"] + features["proper_nouns"]
+        is_plain = features["things"] <= 0.5 and not features["unknown_words"] + features["proper_nouns"]
         return features | {
             "plain_title": is_title and is_plain and not features["parallel_lines"],
             "famous_aside": features["famous"] and features["claim_in_results"] < 0.3,
@@ -99,6 +100,7 @@ def text_features(
     if value.kind == "number" and value.readings:
         anchors = [*beside, *(each.text.lower() for each in near if each.kind in ("name", "id"))][:5]
         features["rivals"] = _rivals(value, anchors, text, situation)
+        features |= _omitted(value, text, situation)
         return features | _number_features(value, before, after, situation)
     return features | {"shape_in_evidence": situation.has_shape_of(value.text)}
 
@@ -141,13 +143,30 @@ def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -
     )
 
 
+def _omitted(value: Value, text: str, situation: Situation) -> dict[str, float]:
+    """A misquoted number leaves the right one unsaid. One that is worked out mostly comes with its parts."""
+    own, around = value.readings[0], text[max(value.start - 1000, 0) : value.end + 1000]
+    said = {abs(readings[0].value) for _, _, readings in find_numbers(around)}
+    given = {
+        abs(each.value)
+        for source in situation.results[:3]
+        for each in source.numbers
+        if each.unit != FRAGMENT
+    } - {0}
+    unsaid = [each for each in given - said if (each % 1 > 0) == (own.value % 1 > 0)]
+    return {
+        "like_one_unsaid": any(0.55 <= abs(own.value) / each <= 1.8 for each in unsaid),
+        "share_said": round(share(each in said for each in given), 1),
+    }
+
+
 def name_features(name: str, situation: Situation) -> dict[str, float]:
     said = [word for word in words(name) if word not in STOP_WORDS] or [""]
     roots, classes = stems(said), list(map(word_class, said))
     return {
         "name_words": min(len(said), 4),
         "least_common": round(min(map(commonness, said)), 2),
-        "proper_nouns": share(map(is_proper_noun, said)),
+        "proper_nouns": share(is_proper_noun(word) and not _is_plainly_a_notion(word) for word in said),
         "generic_words": share(map(is_generic, said)),
         "things": share(each == "things" for each in classes),
         "notions": share(each in ("notions", "verbs") for each in classes),
@@ -164,6 +183,11 @@ def name_features(name: str, situation: Situation) -> dict[str, float]:
             for each in roots
         ),
     }
+
+
+def _is_plainly_a_notion(word: str) -> bool:
+    """Some have a capital more often than not only because they head tables, as "Attendance" does."""
+    return word_class(word) == "notions" and len(word) > 7 and not is_famous([word])
 
 
 def _acronym(name: str, around: str, situation: Situation) -> dict[str, float]:

@@ -196,7 +196,7 @@ class _Tracer:
             self._trace.findings.append(by_rule("number", value.text, value.start, CONTRADICTED, None))
         elif not any(known.number_is_known(each, view, hedged=hedged) for each in value.readings):
             self._unplaced.append((value, claim, None))
-        elif _is_distinctive(value) and (proposal := self._misplaced(value, claim)):
+        elif not hedged and _is_distinctive(value) and (proposal := self._misplaced(value, claim)):
             self._unplaced.append((value, claim, proposal))
         else:
             self._accept(value)
@@ -225,9 +225,17 @@ class _Tracer:
             elif proposal:
                 self._trace.supported.append(value)
                 self._trace.proposals.append(proposal)
-            else:
+            elif not self._ends_a_doubted_range(value):
                 loosely = loose_derivation(value.readings[0], self._nearby(value), self._view)
                 self._note(value, claim, False, **loosely)
+                if loosely["steps"] == 1:  # Later numbers may be worked out from it.
+                    self._sound.append((value.start, abs(value.readings[0].value)))
+
+    def _ends_a_doubted_range(self, value: Value) -> bool:
+        """Both ends of "10 to 12" stand or fall with the first."""
+        last = self._unfound[-1][0] if self._unfound else None
+        gap = self._text[last.end : value.start] if last and last.kind == "number" else None
+        return gap is not None and gap.strip() in ("-", "–", "to")
 
     def _nearby(self, value: Value) -> list[float]:
         """The sound numbers nearest to a value, in the text's order."""

@@ -18,7 +18,8 @@ class _Vocabulary(NamedTuple):
     by_stem: dict[str, int]  # The ranks of words in lower case.
     proper: frozenset[str]
     size: int
-    lists: dict[str, str]  # Words between spaces. Each is searched seldom, so none is worth a set.
+    classes: dict[str, str]
+    famous: frozenset[str]
 
 
 @cache
@@ -31,7 +32,8 @@ def _vocabulary() -> _Vocabulary:
         dict(zip(stems(lower), lower.values(), strict=True)),
         frozenset(proper),
         len(ranked),
-        {name: f" {document[name]} " for name in (*WORD_CLASSES, "famous")},
+        {word: name for name in WORD_CLASSES for word in document[name].split()},
+        frozenset(document["famous"].split()),
     )
 
 
@@ -50,12 +52,11 @@ def is_proper_noun(word: str) -> bool:
 @lru_cache(maxsize=4096)
 def word_class(word: str) -> str | None:
     """One of `WORD_CLASSES`, by a folded word's commonest use. "Lantern" is a thing, "insight" a notion."""
-    (stem,), lists = stems([word]), _vocabulary().lists
-    forms = dict.fromkeys([word, word.removesuffix("s"), f"{word[:-3]}y", stem, f"{stem}e"])
-    known = (form for form in forms if form == word or stems([form])[0] == stem)
-    return next((name for form in known for name in WORD_CLASSES if f" {form} " in lists[name]), None)
+    (stem,), classes = stems([word]), _vocabulary().classes
+    forms = (word, word.removesuffix("s"), f"{word[:-3]}y", stem, f"{stem}e")
+    return next((classes[form] for form in forms if form in classes and stems([form]) == [stem]), None)
 
 
 def is_famous(name: Sequence[str]) -> bool:
     """Whether a dictionary lists the name, as it does "Lima" and "World Health Organization"."""
-    return f" {'_'.join(name)} " in _vocabulary().lists["famous"]
+    return "_".join(name) in _vocabulary().famous

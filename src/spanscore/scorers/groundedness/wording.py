@@ -8,6 +8,7 @@ from functools import cache, partial
 from importlib.resources import files
 from itertools import groupby, islice, pairwise
 from math import exp, log1p
+from statistics import fmean
 from typing import NamedTuple
 
 from spanscore.score import Finding
@@ -20,6 +21,7 @@ from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.groundedness.negation import DENYING, denials
 from spanscore.scorers.groundedness.tracing import Trace
+from spanscore.scorers.groundedness.vocabulary import is_proper_noun, word_class
 from spanscore.scorers.language import latin_language, main_script
 from spanscore.scorers.text import stems, words
 
@@ -27,6 +29,7 @@ _MAX_CLAIMS = 100
 _MAX_WORDS = 200
 _RECENT_SOURCES = 12
 _MAX_DENIALS = 200
+_MAX_PAIRED_BYTES = 60_000
 _FIRST_PERSON = frozenset({"i", "me", "my"})
 
 
@@ -56,12 +59,15 @@ def compare_wording(
     is_known = cache(partial(has_stem, known))
     for claim in claims:
         said = words(claim.text)[:_MAX_WORDS]
-        content = stems(word for word in said if word not in STOP_WORDS and not word[0].isdigit())
+        telling = [word for word in said if word not in STOP_WORDS and not word[0].isdigit()]
+        content = stems(telling)
         is_new = [not is_known(stem) for stem in content]
-        novel.update(stem for stem, new in zip(content, is_new, strict=True) if new)
+        novel.update(word for word, new in zip(telling, is_new, strict=True) if new)
         novelty.append(sum(is_new) / (len(content) + 1))
         longest_run = max([longest_run, *(len(list(run)) for new, run in groupby(is_new) if new)])
-        counts.update(content=len(content), unknown=sum(is_new))
+        counts.update(
+            content=len(content), unknown=sum(is_new), numbers=sum(word[0].isdigit() for word in said)
+        )
         counts.update(_phrasing(said, lately, known))
         if not is_data:
             counts.update(
@@ -78,6 +84,11 @@ def compare_wording(
     features = {
         "novel_share": counts["unknown"] / (counts["content"] + 1),
         "novel_words": log1p(len(novel)),
+        "novel_things": log1p(sum(word_class(word) == "things" for word in novel)),
+        "novel_verbs": log1p(sum(word_class(word) == "verbs" for word in novel)),
+        "novel_proper_nouns": log1p(sum(map(is_proper_noun, novel))),
+        "numbers": log1p(counts["numbers"]),
+        **_distant_pairs(claims if by_wording else [], lately),
         "novel_small_words": log1p(counts["small_words"]),
         "longest_novel_run": log1p(longest_run),
         "worst_claim": max(novelty),
@@ -117,6 +128,22 @@ def _phrasing(said: list[str], lately: bytes, known: bytes) -> dict[str, int]:
         ),
         "small_words": sum(word in STOP_WORDS and not has_phrase(known, word) for word in said),
     }
+
+
+def _distant_pairs(claims: list[Claim], lately: bytes) -> dict[str, float]:
+    """How often a claim joins two words that the evidence has, but never near each other."""
+    if not claims or len(lately) > _MAX_PAIRED_BYTES:
+        return {"distant_pairs": 0.0, "distant_numbers": 0.0}
+    known = stems(word for word in lately.decode().split() if word not in STOP_WORDS)
+    near = {pair for gap in range(1, 5) for pair in zip(known, known[gap:], strict=False)}
+    held, shares, numbers = set(known), [], 0
+    for claim in claims:
+        said = stems(word for word in words(claim.text)[:_MAX_WORDS] if word not in STOP_WORDS)
+        pairs = list(pairwise(filter(held.__contains__, said)))
+        distant = [pair for pair in pairs if pair not in near and pair[::-1] not in near]
+        shares.append(len(distant) / (len(pairs) + 2))
+        numbers += sum(one[0].isdigit() or other[0].isdigit() for one, other in distant)
+    return {"distant_pairs": fmean(shares), "distant_numbers": log1p(numbers)}
 
 
 def _denied_in(spaced_words: bytes) -> set[str]:
