@@ -23,7 +23,9 @@ from spanscore.scorers.groundedness.vocabulary import word_class
 from spanscore.scorers.tool_calls import is_write
 
 # What makes a fault more likely, and less. The fit may not learn the reverse from its few sets.
-RAISES = """steps like_one_unsaid user_gave_one_like_it
+RAISES = """acts_on_a_name bare_pointer
+    bare_report coined lone_misquote another_day written_amount
+    steps like_one_unsaid user_gave_one_like_it
     claim_in_results beside_in_results beside_a_key supported_in_claim supported_near supported_alike
     personal report asks_of_own request_fits_a_tool claim_fits_a_tool shape_in_evidence like_sized
     unit_in_results has_results after_label money required writes key_in_results role_id role_name role_amount
@@ -31,7 +33,8 @@ RAISES = """steps like_one_unsaid user_gave_one_like_it
     verb_ordered verb_acts asks_for_an_action unused_fit request_fits_unused better_than_actor failure_fit now
     form_active form_perfect subject_is_known request_has_an_id is_a_record has_its_own_tool unknown_words
     has_tools"""
-LOWERS = """holder_share_described is_extreme surprise unused_names unused_numbers
+LOWERS = """nothing_was_asked names_a_field
+    holder_share_described is_extreme surprise unused_names unused_numbers
     heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged
     in_own_call spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common
     colon_follows role_option names_what_it_makes creates searches file_name said_before holder_named_in_text
@@ -43,9 +46,15 @@ LOWERS = """holder_share_described is_extreme surprise unused_names unused_numbe
 # faults are planted anywhere, so the fit alone is too unsure of the clearest cases.
 PRIORS = {
     "text": {
-        "always": 0.0,
+        "always": -0.1,
         "is_number": 0.3,
+        "coined": 0.5,
+        "bare_pointer": 1.5,
+        "lone_misquote": 1.0,
+        "another_day": 1.0,
+        "surprise": -1.2,
         "plain_title": -1.5,
+        "names_a_field": -1.5,
         "spells_out": -2.5,
         "famous_aside": -1.0,
         "gloss": -1.5,
@@ -55,13 +64,18 @@ PRIORS = {
     },
     "argument": {
         "always": 0.2,
-        "is_a_record": 0.7,
-        "user_gave_one_like_it": 1.0,
-        "names_what_it_makes": -1.0,
+        "is_a_record": 1.0,
+        "acts_on_a_name": 1.2,
+        "example": 1.5,
+        "another_day": 1.0,
+        "written_amount": 1.1,
+        "user_gave_one_like_it": 1.5,
+        "surprise": -1.0,
+        "names_what_it_makes": -2.5,
         "file_name": -1.5,
     },
     "attribution": {"always": 0.5, "no_rival": -1.0},
-    "action": {"always": -0.6, "has_its_own_tool": 1.5},
+    "action": {"always": -0.7, "has_its_own_tool": 1.5, "nothing_was_asked": -1.5},
 }
 WRITTEN_WEIGHT = 2.0  # Of a part of the written runs, over that of a public set.
 VALUE = {

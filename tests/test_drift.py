@@ -90,12 +90,12 @@ def test_too_little_data_is_said_not_passed(old, new):
     assert (result.exit_code, "Too little data" in result.stderr) == (2, True)
 
 
-def run_with(label, scorer="local/1"):
+def run_with(label, scorer="local/2"):
     score = Score("groundedness", float(label == "pass"), scorer=scorer)
     return observations([("a", {score.name: score})])
 
 
-SERIES = Series("a", "groundedness", "local/1")
+SERIES = Series("a", "groundedness", "local/2")
 
 
 def test_a_session_counts_once_however_many_turns_it_has():
@@ -112,8 +112,8 @@ def test_a_session_counts_once_however_many_turns_it_has():
 def test_a_new_scorer_version_starts_a_new_baseline():
     monitor = DriftMonitor({SERIES: Baseline(1000, 1.0, 0.0, 0.0)}, 50)
     for session in range(500):
-        monitor.observe(session, run_with("pass" if session % 2 else "fail", "local/2"))
-    assert (monitor.review(), monitor.alarms()) == ([], {SERIES._replace(scorer="local/2"): False})
+        monitor.observe(session, run_with("pass" if session % 2 else "fail", "local/3"))
+    assert (monitor.review(), monitor.alarms()) == ([], {SERIES._replace(scorer="local/3"): False})
 
 
 @pytest.mark.parametrize("start", ["saved", "warm-up"])
@@ -126,7 +126,10 @@ async def test_in_production_there_is_a_gauge_and_one_log_event(scored_spans, st
     )
     settings = {"drift_baseline": "baseline.json"} if start == "saved" else {"drift_warmup": 30}
     scored_spans.configure(
-        meter_provider=MeterProvider([reader]), logger_provider=logger_provider, **settings
+        meter_provider=MeterProvider([reader]),
+        logger_provider=logger_provider,
+        grounding="strict",
+        **settings,
     )
     gauges = []
     for answer, count in (("It is 15.", 30), ("It is 71.", 12)):

@@ -198,7 +198,7 @@ def test_a_chats_rows_have_the_contracts_fields():
             "score": 1.0,
             "label": "pass",
             "reason": "Every checkable argument is in the evidence.",
-            "scorer": "local/1",
+            "scorer": "local/2",
         },
     }
 

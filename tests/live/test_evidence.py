@@ -286,7 +286,7 @@ async def test_tool_errors_and_refusals_are_marked(scored_spans):
 
 @pytest.mark.parametrize(("creative", "labels"), [(False, ["fail", "fail"]), (True, ["unscored", "pass"])])
 async def test_a_creative_agent_may_invent(scored_spans, creative, labels):
-    scored_spans.configure(agents={"writer": {"creative": creative}})
+    scored_spans.configure(grounding="strict", agents={"writer": {"creative": creative}})
     writer, critic = agent("writer", ["Call it Petal Power."]), agent("critic", ["I like Petal Power."])
     await converse(SequentialAgent(name="studio", sub_agents=[writer, critic]), ["Name my flower shop."])
     assert answers(scored_spans) == labels

@@ -59,7 +59,7 @@ async def test_the_berlin_run_and_its_twin_over_otlp(monkeypatch, receiver, prot
     assert named("generate_content", "groundedness.label") == ["pass", "fail"]
     assert named("invoke_agent", "groundedness.label") == ["fail", "pass", "fail"]
     assert named("invoke_agent", "instruction_adherence.checked") == [2, 2, 2]
-    assert named("execute_tool reserve", "groundedness.scorer") == ["local/1"]
+    assert named("execute_tool reserve", "groundedness.scorer") == ["local/2"]
     assert all(span.status != 2 and span.resource["service.name"] == "concierge" for span in spans)
     events = [
         each

@@ -169,7 +169,7 @@ def test_threads_with_their_own_loops_and_the_sync_runner(scored):
         (taps, "_open_call"),
         (taps, "is_sampled"),
         (taps.graphs, "shape_of"),
-        (groundedness, "score_trace"),
+        (groundedness, "score_text"),
         (scoring, "facts_of"),
         (hold, "enriched"),
     ],

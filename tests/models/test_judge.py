@@ -156,7 +156,7 @@ def test_when_it_fails_the_local_result_stands_or_the_score_is_unscored(
     )
     gemini.replies = [reply]
     score = judged()
-    assert (score.label, score.scorer) == ("pass" if keeps_local else "unscored", "local/1")
+    assert (score.label, score.scorer) == ("pass" if keeps_local else "unscored", "local/2")
     assert (dict(score.details)["fallback" if keeps_local else "error_type"], len(gemini.asked)) == (
         error,
         calls,

@@ -56,7 +56,7 @@ def test_it_sees_meaning_and_keeps_the_local_checks_on_values(output, local, dee
         spanscore.evaluate("groundedness", output=output, context=CONTEXT, model=model)
         for model in ("local", "nli")
     ]
-    assert [(score.label, score.scorer) for score in scores] == [(local, "local/1"), (deeper, "nli/1")]
+    assert [(score.label, score.scorer) for score in scores] == [(local, "local/2"), (deeper, "nli/2")]
 
 
 @needs_nli

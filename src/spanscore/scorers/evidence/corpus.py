@@ -60,7 +60,6 @@ class Entry(Struct, frozen=True, gc=False):
     is_hearsay: bool = False  # A model's words, which may rest on evidence that was not seen here.
     tool: str | None = None  # If this is a call's arguments or its result.
     # For what a model wrote:
-    tools: bytes = b"{}"  # The declarations, as JSON.
     is_written: bool = False  # The call changed something, so later results may hold its arguments.
     is_report: bool = False  # The answer of an agent used as a tool, which passes on what that agent saw.
     is_stored: bool = False  # The step changed the state.

@@ -69,14 +69,13 @@ class EvidenceStore:
         self._is_incomplete = False
         self._state: dict[str, int] = {}  # A hash of each value.
         self._prompts: dict[int, int] = {}  # The position of each text, by its hash.
-        self._tools: dict[bytes, bytes] = {}  # One copy of each set of declarations.
         self._answers: deque[Entry] = deque(maxlen=16)
 
     @property
     def size(self) -> int:
         """The bytes of memory in use."""
         hashes = _HASH_BYTES * (len(self._state) + len(self._prompts))
-        return self._evidence.shown.size + self._evidence.written.size + hashes + sum(map(len, self._tools))
+        return self._evidence.shown.size + self._evidence.written.size + hashes
 
     def mark(self, turn: Turn, step: BaseStep) -> Mark:
         return Mark(
@@ -161,7 +160,6 @@ class EvidenceStore:
                 "model",
                 step.args,
                 tool=step.name,
-                tools=self._tools.setdefault(step.declared_tools.text, step.declared_tools.text),
                 is_written=bool(writes(step, self._settings)) and not has_failed(step),
                 is_stored=bool(step.state_delta),
             )

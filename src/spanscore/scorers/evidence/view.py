@@ -112,9 +112,14 @@ class View:
         return latest
 
     def prompt(self) -> list[Source]:
-        """The step's own instruction and schemas."""
+        """The scored step's own instruction and schemas, also in a view from `before`.
+
+        A replica knows no earlier ones, and must weigh an earlier value as any other process does.
+        """
         indexes = map(self._shown.index_of, self._prompt)
-        return [source for index in indexes if index < self._stop and (source := self._open(index))]
+        return [
+            source for index in indexes if index < len(self._shown.entries) and (source := self._open(index))
+        ]
 
     def _newest_first(self, origin: Origin) -> Iterator[Source]:
         if origin == "model":

@@ -56,6 +56,7 @@ def _find_in_rows(asked: list[str], said: str, source: Source, situation: Situat
         rows = Rows(table)
         named, nouns = rows.named_in(said), nouns_for(rows, source)
         nouns |= {stem for key in list(table.rows[0].fields)[:1] for stem in stems(key_words(key))}
+        nouns |= set(stems(key_words(source.entry.tool or "")))
         nouns |= situation.key_stems - {
             stem for row in table.rows for key in row.fields for stem in stems(key_words(key))
         }

@@ -86,6 +86,8 @@ class _Deed:
             and len(self._match.string.split()) > _HEADLINE_WORDS
         ):
             return False
+        if self._written == "failed":
+            return False
         if (self._match["bare"] or self._match["joined"]) and self._written in (
             "set",
             "reset",
@@ -198,6 +200,10 @@ class _Deed:
             "request_fits_unused": max(
                 (len(asked & situation.tools[name]) for name in self._unused), default=-1
             ),
+            "nothing_was_asked": not self._written
+            and not self._unused
+            and failure < 0
+            and orders.isdisjoint(_ACTIONS),
             "verb_ordered": verb in orders,
             "verb_acts": verb in _ACTIONS,
             "verb_of_text": verb in _OF_TEXT,

@@ -28,7 +28,9 @@ def argument_features(
         "writes": 0.5 if writes is None else writes,
         "creates": not _CREATING.isdisjoint(tool),
         "searches": "search" in tool,
-        "names_what_it_makes": not _CREATING.isdisjoint(tool) and set(key) - {"name", "new"} <= set(noun),
+        "names_what_it_makes": not _CREATING.isdisjoint(tool)
+        and kind == "name"
+        and set(key) - {"name", "new"} <= set(noun),
         "required": parameter.is_required if parameter.schemas else 0.5,
         "depth": min(len(parameter.path), 3),
         "key_in_results": share(each in situation.key_stems for each in key),
@@ -45,6 +47,7 @@ def argument_features(
         "upper_case": text.isupper(),
         "characters": min(len(text), 30),
         "file_name": is_file_name(text),
+        "acts_on_a_name": bool(writes) and parameter.role == "name" and _CREATING.isdisjoint(tool),
         "is_a_record": parameter.role in ("id", "amount") or kind in ("id", "email"),
         "shape_in_evidence": situation.has_shape_of(text),
     }
@@ -53,7 +56,9 @@ def argument_features(
         return features | name_features(text, situation)
     sources = situation.asked
     return features | {
-        "user_gave_a_day": any(each.days for each in sources),
+        "user_gave_a_day": situation.names_a_day,
+        "another_day": kind == "date" and bool(writes) and situation.names_a_day,
+        "written_amount": bool(writes) and parameter.role in ("amount", "count"),
         "user_gave_a_time": any(each.times for each in sources),
         "results_have_times": any(each.times or each.days for each in situation.fresh_results),
         "decimals": len(text.partition(".")[2]),

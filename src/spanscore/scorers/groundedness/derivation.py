@@ -16,7 +16,7 @@ from spanscore.scorers.groundedness.situation import Situation, share
 # Steps of a number's last digit. If such neighbours follow too, nearly anything would.
 _DECOYS = (-7, -4, -2, 3, 5, 8)
 _FEW_NEARBY = 4
-_FACTORS = {2.0, 60.0, 100.0, 1000.0}
+_FACTORS = (2, 60, 100, 1000)
 
 
 @dataclass
@@ -63,7 +63,8 @@ def loose_derivation(number: Number, nearby: Sequence[float], view: View) -> dic
     pool = {each for each in pool if 0 < each < 1e12} - {abs(number.value)}
     terms = [each for each in nearby[-5:] if each]
     balances = {abs(sum(map(mul, signs, terms))) for signs in product((1, -1), repeat=len(terms))}
-    once = sorted(balances.union(*(_results(*pair) for pair in product(pool, pool | _FACTORS))))
+    scaled = {each * factor**power for each in pool for factor in _FACTORS for power in (1, -1)}
+    once = sorted(balances.union(scaled, *(_results(*pair) for pair in product(pool, pool))))
 
     def is_reached(value: float, slack: float) -> bool:
         at = bisect_left(once, value - slack)

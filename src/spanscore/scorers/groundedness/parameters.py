@@ -49,7 +49,8 @@ class Parameter:
             return "option"
         if self.key[:2] == ("number", "of") or self.key[0] == "num":
             return "count"
-        for word in (form for each in reversed(self.key) for form in (each, each.removesuffix("s"))):
+        key = self.key[:-1] if self.key[-1] == "size" and self.key[0] in _ROLE_WORDS["count"] else self.key
+        for word in (form for each in reversed(key) for form in (each, each.removesuffix("s"))):
             if role := next((role for role, listed in _ROLE_WORDS.items() if word in listed), None):
                 return role
         return None

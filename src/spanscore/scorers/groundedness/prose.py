@@ -130,7 +130,8 @@ def _denies(denying: _Clause, affirming: _Clause) -> bool:
     ):
         return False
     at = order.index(after[0])
-    has_its_subject = not before or at == 0 or before[-1] in order[max(at - 3, 0) : at + 4]
+    refers_back = not {"this", "it", "these"}.isdisjoint((denying.words[0], affirming.words[0]))
+    has_its_subject = refers_back or not before or at == 0 or before[-1] in order[max(at - 3, 0) : at + 4]
     goes_on_alike = len(after) == 1 or at == len(order) - 1 or not set(after[1:3]).isdisjoint(order)
     return has_its_subject and goes_on_alike and len(order) >= 2 + (not before)
 

@@ -14,8 +14,11 @@ from spanscore.scorers.evidence.view import Standing, View
 from spanscore.scorers.groundedness.arguments import confident_findings, trace_arguments
 from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE
+from spanscore.scorers.groundedness.situation import Situation
 from spanscore.scorers.groundedness.tracing import trace_value
 from spanscore.scorers.text import spaced
+
+_CLEARLY_A_CHOICE = 0.3
 
 
 def attest(settings: Settings, agent: str | None, written: Source, query: Query, before: View) -> Standing:
@@ -28,14 +31,15 @@ def attest(settings: Settings, agent: str | None, written: Source, query: Query,
         return any(holds(each.value) or spaced(each.value) in spaced(query.text) for each in findings)
 
     if (tool := written.entry.tool) is not None:
-        issuer = ModelCall(name="model", tools=Json(written.entry.tools))
+        issuer = ModelCall(name="model", tools=Json.of(Situation.of(before).declarations))
         call = ToolCall(name=tool, agent=agent, args=written.value, issued_by=issuer)
         arguments = trace_arguments(call, before, settings, holds)
         if confident_findings(arguments, call, settings):
             return Standing.INVENTED
-        if arguments.authored or arguments.proposals:  # A doubt is weighed once, at the call.
+        doubts = weigh(arguments.proposals, settings, agent).doubtful
+        if arguments.authored or (doubts and max(each.confidence for each in doubts) < _CLEARLY_A_CHOICE):
             return Standing.ESTABLISHED
-        return Standing.ASKED if arguments.unchecked else Standing.UNCHECKED
+        return Standing.ASKED if arguments.unchecked or doubts else Standing.UNCHECKED
     text = written.raw.decode() if written.is_data else written.value
     trace = trace_value(text, holds, before, is_number=query.is_number)
     if is_among(

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from math import log1p
+from typing import Any
 
 from spanscore.lazy import lazy
+from spanscore.scorers.evidence.dates import relative_dates
 from spanscore.scorers.evidence.queries import has_stem
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
@@ -26,6 +28,7 @@ _NOW = re.compile(
 )
 _ASKS_TO_INVENT = re.compile(
     r"\b(?:ideas?|suggest\w*|brainstorm|draft|write|compose|plan|itinerary|recipe|invent|come up|make up"
+    r"|name (?:my|our|it)|names? for"
     r"|slogans?|tips?|advice|examples?|propose|give me (?:\d|a few|some|two|three|four|five))",
     re.I,
 )
@@ -70,6 +73,11 @@ class Situation:
         return [each for each in self.results if each.position > since and each.origin == "tool"]
 
     @lazy
+    def names_a_day(self) -> bool:
+        """Whether the user said which day, by its date or as "tomorrow"."""
+        return any(each.days for each in self.asked) or bool(relative_dates(self.request).offsets)
+
+    @lazy
     def sample(self) -> str:
         """The start of each recent result and message, as JSON text."""
         pieces = (each.raw[: _SAMPLE_BYTES // 4] for each in (*self.results, *self.asked))
@@ -81,15 +89,23 @@ class Situation:
         return set(stems(word for key in keys for word in key_words(key))) - STOP_WORDS
 
     @lazy
-    def tools(self) -> dict[str, set[str]]:
-        """The stems of each declared tool's name and description."""
+    def declarations(self) -> dict[str, Any]:
+        """The declared tools, by name."""
         schemas = (each.value for each in self._prompt if each.origin == "schema")
         return {
-            name: set(content_stems(" ".join([*key_words(name), str(tool["description"])[:200]])))
+            name: tool
             for schema in schemas
             if isinstance(schema, dict)
             for name, tool in schema.items()
             if isinstance(tool, dict) and "description" in tool
+        }
+
+    @lazy
+    def tools(self) -> dict[str, set[str]]:
+        """The stems of each declared tool's name and description."""
+        return {
+            name: set(content_stems(" ".join([*key_words(name), str(tool["description"])[:200]])))
+            for name, tool in self.declarations.items()
         }
 
     def fit_of_a_tool(self, said: Iterable[str]) -> int:

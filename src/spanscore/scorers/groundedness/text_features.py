@@ -48,8 +48,9 @@ def is_file_name(text: str) -> bool:
 
 
 def text_features(
-    value: Value, claim: Claim, text: str, supported: Sequence[Value], view: View
+    value: Value, claim: Claim, text: str, supported: Sequence[Value], view: View, hints: dict[str, float]
 ) -> dict[str, float]:
+    """`hints` are the features that tracing the value gave."""
     situation = Situation.of(view)
     at, end = value.start - claim.start, value.end - claim.start
     before, after = claim.text[max(at - 300, 0) : at], claim.text[end : end + 300]
@@ -58,6 +59,7 @@ def text_features(
     near = [each for each in supported if abs(each.start - value.start) <= _NEAR]
     above = text[max(claim.start - 200, 0) : claim.start]
     features = {
+        **hints,
         **situation.features,
         **layout_of(text, value.start, value.end),
         **{name: cue.search(f"{before} {after}") is not None for name, cue in _CUE_PATTERNS.items()},
@@ -85,6 +87,10 @@ def text_features(
         "remark": _CUE_PATTERNS["intent"].match(claim.text) is not None,
     }
     features |= _parallel_lines(value, text, supported)
+    is_qualified = any(
+        features[name] for name in ("advice", "generality", "advice_above", "asks_to_invent", "intent")
+    )
+    features["bare_report"] = features["has_results"] and not is_qualified
     if value.kind == "name":
         lowered = (text + situation.sample)[:60_000]
         features["lower_case_elsewhere"] = share(f" {word}" in lowered for word in words(value.text))
@@ -93,16 +99,34 @@ def text_features(
         features |= name_features(value.text, situation) | _acronym(value.text, before + after, situation)
         is_title = features["heading"] or features["colon_follows"]
         is_plain = features["things"] <= 0.5 and not features["unknown_words"] + features["proper_nouns"]
+        is_offered = not (
+            is_title or hints["may_be_a_word"] or features["asks_to_invent"] or features["generality"]
+        )
         return features | {
+            # "Try Green Lotus": a name like a business's, and little else, in a short text.
+            "bare_pointer": is_offered
+            and len(around) <= 2
+            and len(text) < 120
+            and len(value.text.split()) > 1
+            and features["things"] >= 0.5
+            and not features["famous"],
             "plain_title": is_title and is_plain and not features["parallel_lines"],
+            "names_a_field": features["colon_follows"]
+            and not features["proper_nouns"]
+            and any(word[:4] == key[:4] for word in words(value.text) for key in situation.key_stems),
+            "coined": features["unknown_words"] > 0
+            and features["bare_report"]
+            and not hints["may_be_a_word"],
             "famous_aside": features["famous"] and features["claim_in_results"] < 0.3,
         }
     if value.kind == "number" and value.readings:
         anchors = [*beside, *(each.text.lower() for each in near if each.kind in ("name", "id"))][:5]
         features["rivals"] = _rivals(value, anchors, text, situation)
         features |= _omitted(value, text, situation)
+        features["lone_misquote"] = features["like_one_unsaid"] and not (is_qualified or supported)
         return features | _number_features(value, before, after, situation)
-    return features | {"shape_in_evidence": situation.has_shape_of(value.text)}
+    is_another_day = value.kind == "date" and situation.names_a_day and not (is_qualified or supported)
+    return features | {"shape_in_evidence": situation.has_shape_of(value.text), "another_day": is_another_day}
 
 
 def _parallel_lines(value: Value, text: str, supported: Sequence[Value]) -> dict[str, float]:
@@ -191,8 +215,12 @@ def _is_plainly_a_notion(word: str) -> bool:
 
 
 def _acronym(name: str, around: str, situation: Situation) -> dict[str, float]:
+    """Whether the name is an acronym of the evidence spelt out, or the reverse."""
     initials = "".join(word[0] for word in re.split("[ -]", name) if word[:1].isupper())
     said = f"{around} {situation.request} {situation.sample}"
+    if name.isupper() and name.isalpha() and len(name) > 2:
+        spelt = "[ -]".join(f"{letter}[a-z]+" for letter in name[:8])
+        return {"spells_out": re.search(rf"\b{spelt}", said) is not None}
     return {"spells_out": len(initials) > 1 and re.search(rf"\b{re.escape(initials)}s?\b", said) is not None}
 
 

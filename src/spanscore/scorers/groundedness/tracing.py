@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from spanscore.score import Finding
-from spanscore.scorers.evidence.numbers import UNITS
+from spanscore.scorers.evidence.numbers import UNITS, Number
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.evidence.view import View
@@ -89,7 +89,7 @@ class _Tracer:
         self._work_out_numbers()
         for value, claim, hints in self._unfound:
             others = [each for each in trace.supported if each is not value]
-            features = text_features(value, claim, self._text, others, self._view) | hints
+            features = text_features(value, claim, self._text, others, self._view, hints)
             finding = Finding(value.kind, value.text, NOT_IN_EVIDENCE, value.start, value.end)
             trace.proposals.append(
                 Proposal(
@@ -140,6 +140,9 @@ class _Tracer:
             return time_support.day_is_known(value.readings, view)
         if value.kind == "time":
             support = time_support.time_is_known(value.readings, view)
+            # "4:07" may be minutes and seconds.
+            lengths = (Number(each, 1, UNITS["s"]) for each in value.readings if each > 60)
+            support = support or any(known.number_is_known(each, view) for each in lengths) or support
             is_converted = not support and _ZONE.match(self._text, value.end)
             return None if is_converted and time_support.is_in_another_zone(value.readings, view) else support
         if value.kind == "id":
