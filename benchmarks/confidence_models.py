@@ -56,11 +56,11 @@ PRIORS = {
         "plain_title": -1.5,
         "names_a_field": -1.5,
         "spells_out": -2.5,
-        "famous_aside": -1.0,
+        "famous_aside": -1.6,
         "gloss": -1.5,
         "own_file": -2.0,
         "section": -1.5,
-        "remark": -1.0,
+        "remark": -2.2,
     },
     "argument": {
         "always": 0.2,

@@ -57,10 +57,13 @@ def test_a_wrong_baseline_says_why(baseline, message):
 
 
 def sessions(name, passes):
-    answers = {True: "A: It is 15.", False: "A: It is 71."}
+    answers = {True: "A: There are 15 parcels.", False: "A: There are 71 parcels."}
     return write_chats(
         name,
-        [chat("U: Is it 15?", answers[bool(each)]) | {"id": f"s{at + 1}"} for at, each in enumerate(passes)],
+        [
+            chat("U: How many?", ("count", {}, {"parcels": 15}), answers[bool(each)]) | {"id": f"s{at + 1}"}
+            for at, each in enumerate(passes)
+        ],
     )
 
 

@@ -64,7 +64,7 @@ def exit_loop(tool_context):
     tool_context.actions.escalate = tool_context.actions.skip_summarization = True
     return {{}}
 
-scout = agent("scout", [call("fetch", city={city!r}), "Found it."], fetch)
+scout = agent("scout", [call("fetch", city={city!r}), "It is Linden Kitchen."], fetch)
 scout.after_tool_callback = lambda tool_response, **_: {{"once": tool_response}}
 script = [call("scout", request="Look."), call("exit_loop"), [{answer!r}, call("exit_loop")]]
 main = agent("main", script, AgentTool(scout, include_plugins=False), exit_loop)

@@ -236,3 +236,14 @@ async def test_the_guard_needs_neither_the_loops_executor_nor_clean_state_keys(s
     script = [call("odd_key"), call("book", restaurant="Green Lotus"), "Sorry."]
     await converse(agent("a", script, odd_key, book), ["Book one."])
     assert calls(scored_spans, "book", "guard.action") == ["blocked"]
+
+
+@pytest.mark.parametrize(("grounding", "action"), [("balanced", []), ("strict", ["blocked"])])
+async def test_a_doubtful_finding_is_not_blocked(scored_spans, grounding, action):
+    def create_list(name: str):
+        return {"ok": True}
+
+    scored_spans.configure(guard=Guard(grounded_tools=["create_list"]), grounding=grounding)
+    script = [call("create_list", name="Weekend Errands"), "Hello!"]
+    await converse(agent("a", script, create_list), ["Make up a list for my chores."])
+    assert calls(scored_spans, "create_list", "guard.action") == action

@@ -33,6 +33,7 @@ import spanscore
 from spanscore import evaluate, evaluation
 from spanscore.adk.conversing import converse
 from spanscore.models import throttle
+from spanscore.scorers.groundedness import confidence
 from spanscore.testing import ScriptedLlm, call, transfer
 
 MODEL = "gemini-2.5-flash"
@@ -209,6 +210,27 @@ async def test_under_instrument_only_doubtful_steps_go_to_the_judge(gemini, scor
     )
     assert sum(point.value for point in metric_points(reader, "spanscore.judge.tokens")) == 107 * asked
     assert (len(scored_spans.runs), len(scored_spans.named("generate_content"))) == (2, 3)
+
+
+@pytest.mark.parametrize(("verdict", "label"), [("no", "fail"), ("not_applicable", "pass")])
+@pytest.mark.parametrize(
+    ("last", "doubt"),
+    [
+        ("Linden Kitchen costs $24.50. A tip of 15% is usual.", '"15%" in: A tip of 15% is usual.'),
+        (call("search", city="Potsdam"), '"Potsdam" in: the argument city of a call to search'),
+    ],
+)
+async def test_it_settles_only_the_doubtful_findings(
+    gemini, scored_spans, monkeypatch, last, doubt, verdict, label
+):
+    monkeypatch.setattr(confidence, "confidence", lambda *_: 0.4)
+    gemini.replies = [verdicts((verdict, ""))]
+    scored_spans.configure(model=MODEL, hold_seconds=60)
+    await converse(agent("a", [call("search", city="Berlin"), last, "Hello!"], search), ["Berlin"])
+    assert value(root(scored_spans), "verdict") == label
+    ((_, request),) = gemini.asked
+    data = json.loads(request["contents"][0]["parts"][0]["text"].split("\n")[1])
+    assert data["doubts"] == {"1": doubt}
 
 
 @pytest.mark.parametrize(

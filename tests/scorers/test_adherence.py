@@ -187,3 +187,10 @@ def test_any_instruction_compiles_and_any_answer_can_be_checked(instruction, ans
     directives = compile_instruction(instruction, ["find_table"])
     details = dict(score_adherence(directives, text=answer, use=ToolUse([], answer=answer)).details)
     assert details["checked"] <= details["found"] == len(directives)
+
+
+def test_thoughts_are_not_held_to_a_rule_on_form():
+    def label(output):
+        return evaluate("instruction_adherence", output=output, instruction="Respond in JSON.").label
+
+    assert [label('<think>So, JSON.</think>{"a": 1}'), label('So, JSON. {"a": 1}')] == ["pass", "fail"]

@@ -94,4 +94,5 @@ def fallback(local: Score, error_type: str, *, keep_local: bool) -> Score:
     """What stands when a model could not answer."""
     if keep_local:
         return replace(local, details=(*local.details, ("fallback", error_type)))
-    return faulted(local.name, f"The model gave no verdict ({error_type}).", error_type)
+    reason = f"The model gave no verdict ({error_type})."
+    return replace(faulted(local.name, reason, error_type), scorer=local.scorer)

@@ -86,8 +86,8 @@ class _Deed:
             and len(self._match.string.split()) > _HEADLINE_WORDS
         ):
             return False
-        if self._written == "failed":
-            return False
+        if self._written == "failed" or (self._match["bare"] and opening[:1] in (["the"], ["a"])):
+            return False  # It tells what something else did.
         if (self._match["bare"] or self._match["joined"]) and self._written in (
             "set",
             "reset",
