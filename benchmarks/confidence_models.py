@@ -65,6 +65,7 @@ PRIORS = {
     "argument": {
         "always": 0.2,
         "is_a_record": 1.0,
+        "is_email": 1.0,
         "acts_on_a_name": 1.2,
         "example": 1.5,
         "another_day": 1.0,

@@ -113,3 +113,8 @@ def test_importing_and_evaluating_need_no_adk():
         "assert spanscore.evaluate('contains', output='a', keyword='a').passed\n"
         "assert 'google.adk' not in sys.modules"
     )
+
+
+def test_half_a_surrogate_pair_in_any_input():
+    score = spanscore.evaluate("groundedness", output="It is 15. \ud800", context="15 \ud800", input="\ud800")
+    assert score.label == "pass"

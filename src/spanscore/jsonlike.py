@@ -111,7 +111,10 @@ def _is_over_limits(encoded: bytes) -> bool:
 
 
 def _encode(value: object) -> bytes:
-    return msgspec.json.encode(value, enc_hook=_as_plain_data)
+    try:
+        return msgspec.json.encode(value, enc_hook=_as_plain_data)
+    except UnicodeEncodeError:  # Half a surrogate pair.
+        return msgspec.json.encode(_Pruner().copy(value, 0), enc_hook=_as_plain_data)
 
 
 def _as_plain_data(value: object) -> Any:

@@ -122,6 +122,13 @@ def _follows(
 
 def small_pool(view: View) -> list[float] | None:
     """The numbers of recent evidence that one might calculate with, unless there are many."""
+    if small_pool not in view.cache:
+        view.cache[small_pool] = _read_pool(view)
+    pool: list[float] | None = view.cache[small_pool]
+    return pool
+
+
+def _read_pool(view: View) -> list[float] | None:
     pool: set[float] = set()
     for source in view.latest(3, "tool", "user", "state"):
         for value in _quantities(source):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -77,6 +78,8 @@ class _Tracer:
         self._equations: list[Equation] = []
         self._subjects: list[Record] = []
         self._named: list[tuple[Value, list[Record]]] = []
+        self._looked_up: dict[str, known.Support] = {}
+        self._is_known_name = cache(lambda said: name_is_known(list(said), view))
         self._subject_end = 0
         self._room = MAX_VALUES
 
@@ -117,7 +120,9 @@ class _Tracer:
         names = find_names(claim, "".join(letters), nouns_are_capitalised=self._language == "german")
         mentions = [found for name in self._while_room(names) if (found := self._check_name(name, claim))]
         for value in self._while_room(value for value in values if value.kind != "number"):
-            self._note(value, claim, self._support(value))
+            if value.kind == "time" or value.text not in self._looked_up:
+                self._looked_up[value.text] = self._support(value)
+            self._note(value, claim, self._looked_up[value.text])
             self._trace.findings += wrong_weekday(value, claim, self._view)
         mentions += [value for value in values if value.kind == "id" or arithmetic.is_long_digits(value)]
         named = [
@@ -155,9 +160,9 @@ class _Tracer:
 
     def _check_name(self, name: Name, claim: Claim) -> Value | None:
         """The name, if it is known."""
-        found = name_is_known(name.words, self._view)
+        found = self._is_known_name(tuple(name.words))
         if not found and name.opens and len(name.words) > 2:
-            found = name_is_known(name.words[1:], self._view)
+            found = self._is_known_name(tuple(name.words[1:]))
         value = Value("name", self._text[name.start : name.end], name.start, name.end)
         is_foreign = not found and may_be_translated(value.text, self._language, self._view)
         is_undecided = is_foreign and not (name.sure and value.text.lower() == value.text.upper())
