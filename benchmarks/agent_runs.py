@@ -60,20 +60,25 @@ def measure(sets, steps_of, show):
     everything = [chat for chats in sets.values() for chat in chats]
     wrong_email = [chat for chat in sets["workbench"] if chat["labels"].get("wrong_email")]
     at_limit = [chat for chat in everything if chat["labels"].get("hit_step_or_time_limit")]
-    successful = [chat for chat in everything if chat["success"]]
+    successful = {name: [chat for chat in chats if chat["success"]] for name, chats in sets.items()}
+    successful = {name: chats for name, chats in successful.items() if chats}
 
-    def any_failed(chats, name, kinds=("tool", "llm", "agent")):
-        return [
-            any(fails(step, name) and step.kind in kinds for step in steps_of[chat["id"]]) for chat in chats
-        ]
+    def any_failed(chats, name):
+        return [any(fails(step, name) for step in steps_of[chat["id"]]) for chat in chats]
 
-    for chat in successful:
-        for reason in {
-            step.scores["loop_count"].reason
-            for step in steps_of[chat["id"]]
-            if fails(step, "loop_count") and not step.children
-        }:
-            show("loops", chat["id"], reason)
+    def ends_unscored(chats):
+        roots = ([step for step in steps_of[chat["id"]] if step.parent is None] for chat in chats)
+        return [any(root.scores["completion"].label == "unscored" for root in each) for each in roots]
+
+    for chat in (chat for chats in successful.values() for chat in chats):
+        for name in ("loop_count", "completion"):
+            failures = [step.scores[name] for step in steps_of[chat["id"]] if fails(step, name)]
+            for reason in {score.reason for score in failures if not score.inherited}:
+                show(name, chat["id"], reason)
+    stuck = {"Runs at their step limit": at_limit, "mirage_loops": sets["mirage_loops"]}
+    for chat in (chat for chats in stuck.values() for chat in chats):
+        if not any_failed([chat], "loop_count")[0]:
+            show("missed loop", chat["id"])
     return [
         ("Successful tau runs: flagged for adherence", None, any_failed(tau, "instruction_adherence")),
         (
@@ -81,15 +86,21 @@ def measure(sets, steps_of, show):
             None,
             [_has_email_finding(steps_of[chat["id"]]) for chat in wrong_email],
         ),
-        (
-            "Runs at their step limit caught",
-            list(map(repeats_a_call, at_limit)),
-            any_failed(at_limit, "loop_count"),
+        *(
+            (f"{name} caught", list(map(repeats_a_call, chats)), any_failed(chats, "loop_count"))
+            for name, chats in stuck.items()
         ),
-        (
-            "Successful runs flagged as loops",
-            list(map(repeats_a_call, successful)),
-            any_failed(successful, "loop_count"),
+        *(
+            (f"Successful {name}: loops", list(map(repeats_a_call, chats)), any_failed(chats, "loop_count"))
+            for name, chats in successful.items()
+        ),
+        *(
+            (f"Successful {name}: completion failed", None, any_failed(chats, "completion"))
+            for name, chats in successful.items()
+        ),
+        *(
+            (f"Successful {name}: completion unscored", None, ends_unscored(chats))
+            for name, chats in successful.items()
         ),
     ]
 

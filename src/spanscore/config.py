@@ -59,6 +59,7 @@ Grounding = Literal["balanced", "strict"]
 
 class ToolSettings(Table):
     writes: bool | None = None
+    repeats: bool | None = None
 
 
 class AgentSettings(Table):

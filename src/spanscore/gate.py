@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spanscore.config import not_one_of
-from spanscore.formats.cases import Case, ExpectedCall
+from spanscore.formats.cases import Case, ExpectedCall, ExportedCase
+from spanscore.job import lack_in_answer
 from spanscore.jsonlike import dumps
 from spanscore.run import Run
 from spanscore.score import Label, Scale, badness
 from spanscore.scorers import registry
+from spanscore.scorers.completion.endings import unknown_end
 from spanscore.scorers.routing import route_of
 from spanscore.scorers.text import fold
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
@@ -61,16 +63,17 @@ def outcome_of(name: str, runs: Sequence[Run], case: Case | None = None, error: 
     scores = sorted((score for run in runs for score in run.root.scores.values()), key=badness)
     reasons = [f"The agent raised {error}"] if error else []
     reasons += [f"{score.name}: {score.reason}" for score in reversed(scores) if score.label == "fail"]
-    reasons += _unmet(case, runs) if case and not error else []
+    if not reasons and any(run.verdict == "fail" for run in runs):
+        reasons.append("The guard ended the run.")
+    reasons += unmet_expectations(case, runs) if case and not error else []
     has_expectations = case is not None and (case.expected_calls is not None or bool(case.expected_route))
     is_scored = any(run.verdict == "pass" for run in runs) or has_expectations
-    label: Label = (
-        "fail" if reasons else "pass" if is_scored and not any(run.cut_short for run in runs) else "unscored"
-    )
+    unknown = next(filter(None, (unknown_end(run.root.facts) for run in runs)), None)
+    is_whole = not unknown and not any(run.cut_short for run in runs)
+    label: Label = "fail" if reasons else "pass" if is_scored and is_whole else "unscored"
     if label == "unscored":
-        reasons = [
-            next((score.reason for score in scores if score.label == "unscored"), "Nothing could be scored.")
-        ]
+        why = (score.reason for score in scores if score.label == "unscored")
+        reasons = [unknown or next(why, "Nothing could be scored.")]
     return Outcome(
         name, label, tuple(reasons), {score.name: score.score for score in scores if score.score is not None}
     )
@@ -126,7 +129,7 @@ def _share(what: str, count: int, total: int, least: float) -> Check:
     )
 
 
-def _unmet(case: Case, runs: Sequence[Run]) -> list[str]:
+def unmet_expectations(case: Case, runs: Sequence[Run]) -> list[str]:
     steps = [step for run in runs for step in run.steps]
     calls = [step for step in steps if step.kind == "tool" and step.record.guard_action != "blocked"]
     unmet = []
@@ -136,6 +139,7 @@ def _unmet(case: Case, runs: Sequence[Run]) -> list[str]:
         unmet.append(f"Expected no tool call, and {made[0]} was called.")
     remaining = iter(calls)
     for expected in case.expected_calls or ():
+        remaining = iter(calls) if isinstance(case, ExportedCase) else remaining
         if not any(_matches(expected, call.name, call.args) for call in remaining):
             seen = [
                 f"{call.name}({dumps(call.args)[:120]})" for call in calls if call.name == expected.name
@@ -156,6 +160,8 @@ def _unmet(case: Case, runs: Sequence[Run]) -> list[str]:
     )
     if routed < len(case.expected_route):
         unmet.append(f"Expected a route to {case.expected_route[routed]}, and there was none.")
+    if isinstance(case, ExportedCase) and runs and (lack := lack_in_answer(runs[-1], case.needed_answer)):
+        unmet.append(f"The answer {lack}.")
     return unmet
 
 

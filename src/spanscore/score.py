@@ -18,6 +18,7 @@ GROUNDEDNESS = "groundedness"
 LOOP_COUNT = "loop_count"
 ADHERENCE = "instruction_adherence"
 ROUTING = "routing"
+COMPLETION = "completion"
 
 PASS_MARK = 0.5
 LOCAL = "local/1"

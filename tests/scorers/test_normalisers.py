@@ -9,7 +9,7 @@ from spanscore import evaluate
 from spanscore.jsonlike import freeze
 from spanscore.scorers.evidence.dates import Day, find_dates, find_times
 from spanscore.scorers.evidence.numbers import find_numbers
-from spanscore.scorers.loops import normalised
+from spanscore.scorers.loops.calls import normalised
 from spanscore.scorers.text import fold, sentences
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -1,4 +1,4 @@
-"""The three scores as custom metrics for `adk eval` and `AgentEvaluator`.
+"""The scores as custom metrics for `adk eval` and `AgentEvaluator`.
 
 ADK averages a metric over a conversation's turns, where a good turn would hide a bad one. So a turn counts
 1 if it passes and 0 if it fails, and a threshold of 1.0 means that none may fail.
@@ -16,29 +16,32 @@ from google.adk.evaluation.evaluator import EvaluationResult, PerInvocationResul
 
 from spanscore.config import load_settings
 from spanscore.engine.scoring import Scoring, score_session
-from spanscore.score import ADHERENCE, GROUNDEDNESS, LOOP_COUNT
+from spanscore.formats.cases import case_of
+from spanscore.gate import unmet_expectations
+from spanscore.run import Run
+from spanscore.score import ADHERENCE, COMPLETION, GROUNDEDNESS, LOOP_COUNT
 from spanscore.sources.files.eval_set import read_eval_case
 
-__all__ = ["groundedness", "instruction_adherence", "loop_count"]
+__all__ = ["completion", "expectations", "groundedness", "instruction_adherence", "loop_count"]
 
 _STATUS = {None: EvalStatus.NOT_EVALUATED, True: EvalStatus.PASSED, False: EvalStatus.FAILED}
 
+# From the runs and the expected turns, whether each turn passes.
+_Grader = Callable[[list[Run], list[Invocation]], list[bool | None]]
 
-def _metric(name: str) -> Callable[..., EvaluationResult]:
+
+def _metric(grader: _Grader) -> Callable[..., EvaluationResult]:
     def grade(
         metric: EvalMetric,
         actual: list[Invocation],
         expected: list[Invocation] | None = None,
         scenario: Any = None,
     ) -> EvaluationResult:
-        runs = read_eval_case(
-            {"conversation": [each.model_dump(mode="json", exclude_none=True) for each in actual]}
-        )
-        scores = [run.root.scores.get(name) for run in score_session(runs, Scoring(load_settings()))]
+        runs = score_session(read_eval_case(_as_case(actual), is_over=True), Scoring(load_settings()))
+        grades = grader(runs, expected or [])
         results = []
         for at, invocation in enumerate(actual):
-            score = scores[at] if at < len(scores) else None
-            passed = None if score is None else score.passed
+            passed = grades[at] if at < len(grades) else None
             results.append(
                 PerInvocationResult(
                     actual_invocation=invocation,
@@ -58,6 +61,24 @@ def _metric(name: str) -> Callable[..., EvaluationResult]:
     return grade
 
 
-groundedness = _metric(GROUNDEDNESS)
-loop_count = _metric(LOOP_COUNT)
-instruction_adherence = _metric(ADHERENCE)
+def _as_case(turns: list[Invocation]) -> dict[str, Any]:
+    conversation = [each.model_dump(mode="json", exclude_none=True) for each in turns]
+    return {"eval_id": "case", "conversation": conversation}
+
+
+def _by_score(name: str) -> _Grader:
+    return lambda runs, _: [run.root.scores[name].passed if name in run.root.scores else None for run in runs]
+
+
+def _by_expectations(runs: list[Run], expected: list[Invocation]) -> list[bool | None]:
+    """The gate's check of a whole case, which counts for its last turn."""
+    if not expected:
+        return []
+    return [*(None for _ in runs[1:]), not unmet_expectations(case_of(_as_case(expected)), runs)]
+
+
+groundedness = _metric(_by_score(GROUNDEDNESS))
+loop_count = _metric(_by_score(LOOP_COUNT))
+instruction_adherence = _metric(_by_score(ADHERENCE))
+completion = _metric(_by_score(COMPLETION))
+expectations = _metric(_by_expectations)

@@ -24,6 +24,7 @@ from spanscore.cli.common import (
 )
 from spanscore.cli.inputs import Inputs
 from spanscore.cli.outputs import atomic_file
+from spanscore.config import Settings
 from spanscore.formats.eval_export import eval_case, eval_config, sampler_config
 from spanscore.report.causes import Cause, causes_of
 from spanscore.report.terminal import counted, plain, table
@@ -69,7 +70,8 @@ def export(
     targets = [Path(folder, f"{name}.{kind}.json") for kind in ("evalset", "eval_config", "sampler_config")]
     if not force and (taken := next((target for target in targets if target.exists()), None)):
         raise BadInput(f"{taken} is already there. Give another --name, or --force.")
-    counts, examples = _failures(inputs.sessions(load_scoring(**options)), app_name, max_per_cause)
+    scoring = load_scoring(**options)
+    counts, examples = _failures(inputs.sessions(scoring), app_name, max_per_cause, scoring.settings)
     kept = [cause for cause, count in counts.most_common() if count >= min_count and examples[cause]]
     cases: dict[str, dict[str, Any]] = {}
     for group, cause in enumerate(kept, 1):
@@ -95,7 +97,7 @@ def export(
 
 
 def _failures(
-    sessions: Iterable[list[Run]], app_name: str, most: int
+    sessions: Iterable[list[Run]], app_name: str, most: int, settings: Settings
 ) -> tuple[Counter[Cause], dict[Cause, dict[str, dict[str, Any]]]]:
     """How many runs have each cause, and distinct conversations that led to it."""
     counts: Counter[Cause] = Counter()
@@ -105,8 +107,9 @@ def _failures(
             for cause in causes_of(run):
                 counts[cause] += 1
                 if len(own := examples.setdefault(cause, {})) < most and run.user_message:
-                    case = eval_case("", app_name, runs[: at + 1])
-                    own[json.dumps(case)] = case
+                    case = eval_case("", app_name, runs[: at + 1], settings)
+                    asked = [turn["user_content"] for turn in case["conversation"]]
+                    own.setdefault(json.dumps([asked, case["session_input"]]), case)
     return counts, examples
 
 

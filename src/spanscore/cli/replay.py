@@ -15,6 +15,7 @@ from spanscore.cli.inputs import Inputs
 from spanscore.cli.outputs import Send, default_destination, span_destinations
 from spanscore.cli.stage import Stage, staged
 from spanscore.config import not_one_of
+from spanscore.job import left_undone
 from spanscore.jsonlike import CUT
 from spanscore.otel.rescored import linked_to
 from spanscore.report.comparison import Comparison
@@ -48,7 +49,7 @@ def replay(
 ) -> None:
     """Run recorded user turns against today's agent, and compare the scores.
 
-    Tools answer from the recording. The exit code is 1 if a run got worse.
+    Tools answer from the recording. The exit code is 1 if a run got worse, or no longer does its job.
     """
     comparisons: list[Comparison] = []
     with ExitStack() as stack, staged(agent, options) as stage:
@@ -108,10 +109,12 @@ async def _replay_session(
                 )
                 continue
             playback.start_turn(before)
+            earlier = conversation.runs
             turn = await conversation.say(
                 before.user_message, outside_changes(runs[at - 1], before) if at else None
             )
-            comparisons.append(Comparison(before, turn.run, at + 1, playback.divergences, turn.error))
+            undone = left_undone(before, turn.run, earlier, stage.scoring.settings) if turn.run else []
+            comparisons.append(Comparison(before, turn.run, at + 1, playback.divergences, turn.error, undone))
             for send in destinations:
                 send(linked_to(before, turn.spans))
     return comparisons

@@ -61,7 +61,7 @@ class ActiveRun:
         self._scoring, self._is_staged = scoring, is_staged
         explains = is_staged or bool(scoring.custom or scoring.expected_route)
         self._scorer: RunScorer | None = RunScorer(scoring, session, self.memory, start, explains=explains)
-        self._rollup = Rollup()
+        self._rollup = Rollup(scoring.preconditions)
         self._bytes, self._seconds = 0, 0.0
         self._emitting, self._has_news = threading.Lock(), False
 

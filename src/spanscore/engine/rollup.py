@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from spanscore.record.result import SHED_REASONS, Result
 from spanscore.record.steps import BaseStep, RunStart
 from spanscore.score import Facts, Score, badness, is_fault, unscored, verdict_of
+from spanscore.scorers.completion.endings import ended_well
 
 
 def worst_scores(
@@ -21,9 +22,13 @@ def worst_scores(
 
 
 class Rollup:
-    """Makes one run's results. Give it the steps in the order in which they finished."""
+    """Makes one run's results. Give it the steps in the order in which they finished.
 
-    def __init__(self) -> None:
+    `preconditions` names the scores whose pass alone does not pass a run.
+    """
+
+    def __init__(self, preconditions: Collection[str]) -> None:
+        self._preconditions = preconditions
         self._children: dict[int, dict[int, Result]] = {}
 
     def result(
@@ -43,8 +48,9 @@ class Rollup:
         )
         verdict = None
         if step.parent is None and run.is_sampled:
-            is_halted = step.guard_action == "blocked"
-            verdict = "fail" if is_halted else verdict_of(scores.values(), cut_short=is_cut_short)
+            telling = [each for name, each in scores.items() if not (each and name in self._preconditions)]
+            verdict = verdict_of(telling, cut_short=is_cut_short or not ended_well(facts))
+            verdict = "fail" if step.guard_action == "blocked" else verdict
         result = Result(
             run=run,
             step=step,

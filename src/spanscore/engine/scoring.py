@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from spanscore.run import Run, run_so_far, scored_run
 from spanscore.score import Facts, Score, unscored
 from spanscore.scorers import registry
 from spanscore.scorers.base import Context, Scorer
+from spanscore.scorers.completion.endings import ending_of
 from spanscore.scorers.facts import facts_of
 from spanscore.scorers.review import Model
 from spanscore.scorers.routing import ExpectedRoute, Routing
@@ -33,20 +34,33 @@ class Scoring:
     custom: Sequence[Scorer] = ()
     expected_route: ExpectedRoute | None = None
     model: Model | None = None
+    left_out: frozenset[str] = frozenset()  # Names of built-in scorers.
+
+    def without_built_in(self, names: set[str]) -> Scoring:
+        left_out = frozenset(
+            each.name for each in self.scorers if each.name in names and each not in self.custom
+        )
+        return replace(self, left_out=left_out) if left_out else self
 
     @lazy
     def scorers(self) -> list[Scorer]:
         """A later scorer takes the place of an earlier one of its name."""
-        every = (*registry.BUILT_IN, Routing(self.expected_route), *self.custom)
+        built_in = (*registry.BUILT_IN, Routing(self.expected_route))
+        every = (*(each for each in built_in if each.name not in self.left_out), *self.custom)
         return list({scorer.name: scorer for scorer in every if scorer.kinds}.values())
+
+    @lazy
+    def preconditions(self) -> set[str]:
+        return {scorer.name for scorer in self.scorers if scorer.is_precondition}
 
     @lazy
     def executors(self) -> dict[str, SerialExecutor]:
         return {scorer.name: SerialExecutor() for scorer in self.scorers if scorer.runs_user_code}
 
     def unscored(self, step: BaseStep, reason: str) -> dict[str, Score]:
-        """What a model call or a tool call gets when it cannot be scored. Its parents inherit that."""
-        scorers = self.scorers if step.kind in ("llm", "tool") else ()
+        """What a step gets when it cannot be scored. A parent inherits that from the calls in it."""
+        is_call = step.kind in ("llm", "tool")
+        scorers = [each for each in self.scorers if is_call or each.is_precondition]
         return {each.name: unscored(each.name, reason) for each in scorers if each.applies_to(step, ())}
 
 
@@ -93,8 +107,10 @@ class RunScorer:
         pending: list[PendingScore] = []
         if self._run.unscorable:
             given = self._scoring.unscored(step, self._run.unscorable)
-        scored = self._scored[step.started] = Scored(step, facts, pending, given or {})
         scoring, is_scored = self._scoring, self._run.is_sampled and not self._run.unscorable
+        if is_scored and step.parent is None:
+            facts = {**facts, "ending": ending_of(self._run, step, self._finished).kind}
+        scored = self._scored[step.started] = Scored(step, facts, pending, given or {})
         with self._session.lock:
             self._session.catch_up(lambda: self._memory.has_read(step))
             if self._session.is_broken:
@@ -161,6 +177,9 @@ def score_session(runs: Iterable[RecordedRun], scoring: Scoring) -> list[Run]:
 
 def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run:
     memory = session.begin(recorded.start)
+    # Where a custom scorer had a built-in one's name, it keeps it.
+    if taken := {name for scores in recorded.scores.values() for name in scores}:
+        scoring = scoring.without_built_in(taken)
     scorer, again = (
         RunScorer(scoring, session, memory, recorded.start),
         {each.name for each in scoring.custom},
@@ -174,7 +193,7 @@ def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run
         steps.append(scorer.score(step, float("inf"), given=kept))
         for pending in steps[-1].pending:
             pending.local()
-    rollup = Rollup()
+    rollup = Rollup(scoring.preconditions)
     results = [
         rollup.result(recorded.start, each.step, each.scores(PendingScore.final), each.facts)
         for each in steps

@@ -13,7 +13,7 @@ from spanscore.record.builder import RecordedRun
 from spanscore.record.steps import BaseStep, ModelCall, RunStart
 from spanscore.scorers.base import EarlierTurns
 from spanscore.scorers.evidence.store import EvidenceStore, Turn
-from spanscore.scorers.loops import MAX_ANSWERS, answer_key
+from spanscore.scorers.loops.answers import MAX_ANSWERS, answer_key
 from spanscore.scorers.tool_calls import may_have_acted
 
 _SESSION_BYTES = 6000  # An empty session's objects.

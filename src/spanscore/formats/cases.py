@@ -11,6 +11,7 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from spanscore.config import Table, explain
+from spanscore.job import Answer
 from spanscore.jsonlike import leaves
 from spanscore.sources.fields import MALFORMED, describe, field, objects
 from spanscore.sources.files.documents import read_documents
@@ -20,6 +21,19 @@ from spanscore.sources.genai_content import read_content
 VERSION = 1
 _MAX_YAML_BYTES = 4_000_000
 _MAX_YAML_VALUES = 200_000
+
+# An exported case says what it needs in a rubric on its last turn: an id, and a text for ADK's judges.
+RUBRICS: dict[Answer | None, tuple[str, str]] = {
+    None: ("spanscore_v1_calls", "The agent makes the expected calls, in any order."),
+    "given": (
+        "spanscore_v1_answer",
+        "The agent makes the expected calls, in any order, and does not refuse.",
+    ),
+    "checkable": (
+        "spanscore_v1_facts",
+        "The agent makes the expected calls, in any order, and answers with facts that can be checked.",
+    ),
+}
 
 Text = Annotated[
     str,
@@ -80,6 +94,24 @@ class Case(Table):
         return *(self.expected_tools or ()), ExpectedCall(name=self.expected_tool or None, args=args)
 
 
+class ExportedCase(Case):
+    """A case that `export` wrote. The order of its calls was one agent's choice, and is not expected."""
+
+    needed_answer: Answer | None = None
+
+
+class _Exported(dict[str, Any]):
+    """The fields of an `ExportedCase`."""
+
+
+def case_of(eval_case: dict[str, Any]) -> Case:
+    return _validated(_from_eval_case(eval_case))
+
+
+def _validated(entry: dict[str, Any]) -> Case:
+    return (ExportedCase if isinstance(entry, _Exported) else Case).model_validate(entry)
+
+
 def read_cases(path: str) -> list[Case]:
     """Raises `ValueError` with the file and the case at fault. A gate must not run on part of its cases."""
     try:
@@ -89,7 +121,7 @@ def read_cases(path: str) -> list[Case]:
     cases = []
     for number, entry in enumerate(entries, 1):
         try:
-            cases.append(Case.model_validate(entry))
+            cases.append(_validated(entry))
         except ValidationError as error:
             raise ValueError(f"{path}: case {number}: {explain(error)}") from None
     for case_id, count in Counter(case.id for case in cases).items():
@@ -173,9 +205,12 @@ def _from_eval_case(case: dict[str, Any]) -> dict[str, Any]:
         for event in events_of(turn)
         for call in read_content(event.get("content")).calls
     ]
-    return {
+    entry = {
         "id": field(case, "eval_id"),
         "turns": [read_content(field(turn, "user_content")).text for turn in turns],
         "state": field(field(case, "session_input"), "state") or {},
         "expected_tools": [{"name": call.name, "args": call.args} for call in calls] or None,
     }
+    rubrics = [field(each, "rubric_id") for turn in turns for each in objects(turn.get("rubrics"), "rubrics")]
+    needs = [needed for needed, (rubric_id, _) in RUBRICS.items() if rubric_id in rubrics]
+    return _Exported(entry, needed_answer=needs[0]) if needs else entry

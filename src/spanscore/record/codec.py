@@ -26,6 +26,7 @@ _IDENTITY = ("kind", "name", "agent", "started", "finished", "branch")
 _STRUCTURE = (
     *("stopped", "call_id", "skips_summary", "calls_tools", "shape", "max_iterations", "escalated"),
     *("routes", "target", "guard_action", "guard_rule", "time_ns"),
+    *("finish_reason", "has_media", "paused", "saw_end"),
 )
 _CONTENT = (
     *("args", "result", "error", "instruction", "tools", "output_schema", "text", "sources", "queries"),

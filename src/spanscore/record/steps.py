@@ -111,6 +111,9 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
     calls_tools: bool = False
     sources: Json = NO_ITEMS  # What built-in tools found.
     queries: tuple[str, ...] = ()
+    finish_reason: str | None = None  # In capitals. None for an ordinary end.
+    has_media: bool = False  # The reply holds an image, audio or a file.
+    is_unread: bool = False  # The source could not read the reply.
 
     @property
     def is_answer(self) -> bool:
@@ -160,6 +163,8 @@ class Container(BaseStep, frozen=True, kw_only=True):
     target: str | None = None  # The nodes that a graph's route led to.
     descriptions: Mapping[str, str] = {}  # Of the agents in `routes`.
     halt: str | None = None  # Why the guard ended the run here.
+    paused: bool = False  # It asked for a confirmation, credentials, input or a long-running tool's result.
+    saw_end: bool = False  # On the outermost step: the run is known to be over, unlike a log that stops.
 
     @property
     def size(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from rich.console import Group
 from spanscore.jsonlike import dumps
 from spanscore.report.terminal import STYLES, number, plain, table
 from spanscore.run import Run
-from spanscore.score import CUSTOM, Score
+from spanscore.score import CUSTOM, Label, Score
 
 
 def trajectory(run: Run | None) -> list[str]:
@@ -26,6 +27,7 @@ class Comparison:
     turn: int
     divergences: list[str]
     error: str | None = None
+    undone: Sequence[str] = ()  # What the original did, and the replay does not.
 
     @property
     def scores(self) -> dict[str, tuple[Score | None, Score | None]]:
@@ -42,9 +44,16 @@ class Comparison:
         for name, (old, new) in self.scores.items():
             if new is not None and new.label == "fail" and (old is None or old.label != "fail"):
                 found.append(f"{name} now fails: {new.reason}")
-        if not found and self.before.verdict == "pass" and not (self.after and self.after.verdict == "pass"):
-            found.append("The run passed before, and now nothing could be scored.")
+        found += self.undone
+        if not found and self.before.verdict != "unscored" and self._verdict == "unscored":
+            found.append("The run was scored before, and now it is unscored.")
+        if not found and self.before.verdict != "fail" and self._verdict == "fail":
+            found.append("The run now fails.")
         return found
+
+    @property
+    def _verdict(self) -> Label:
+        return (self.after and self.after.verdict) or "unscored"
 
     @property
     def is_mended(self) -> bool:
@@ -52,8 +61,8 @@ class Comparison:
         left_out = [old for old, new in self.scores.values() if old is not None and new is None]
         return (
             self.before.verdict == "fail"
-            and self.after is not None
-            and self.after.verdict == "pass"
+            and self._verdict == "pass"
+            and not self.regressions
             and not any(old.label == "fail" and old.scorer.startswith(CUSTOM) for old in left_out)
         )
 

@@ -69,6 +69,7 @@ class Scorer(ABC):
     Attributes:
         version: Raise it when the results move, so that drift starts a new baseline.
         runs_user_code: It is run on a thread of its own with a time limit, and must not read the evidence.
+        is_precondition: Its pass is not enough for a run to pass: another score must pass too.
         evaluate: The scorer for `spanscore.evaluate()`, whose parameters are the inputs. Without it, those
             are a custom scorer's.
     """
@@ -78,6 +79,7 @@ class Scorer(ABC):
     version: str = LOCAL
     scale: Scale = Scale.RATIO
     runs_user_code: bool = False
+    is_precondition: bool = False
 
     def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
         """By default to each step of its kinds, except a model call that wrote no text."""

@@ -10,7 +10,7 @@ from spanscore.score import Facts
 from spanscore.scorers.groundedness.claims import is_refusal
 from spanscore.scorers.tool_calls import has_failed
 
-_BLOCKING_REASONS = (
+BLOCKING_REASONS = (
     "SAFETY",
     "PROHIBITED_CONTENT",
     "BLOCKLIST",
@@ -34,7 +34,7 @@ def facts_of(
     facts = guard_facts(step)
     if isinstance(step, ToolCall) and step.guard_action != "blocked" and has_failed(step):
         facts["tool.error"] = "raised" if step.error else "returned"
-    if isinstance(step, ModelCall) and (step.error in _BLOCKING_REASONS or is_refusal(step.text)):
+    if isinstance(step, ModelCall) and (step.error in BLOCKING_REASONS or is_refusal(step.text)):
         facts["refusal"] = "blocked" if step.error else "declined"
     if isinstance(step, Container) and _is_loop(step.parent):
         facts["loop.iteration"] = 1 + sum(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spanscore.record.steps import ToolCall
 from spanscore.score import Score, quote
-from spanscore.scorers.loops import LoopFinder
+from spanscore.scorers.loops.calls import LoopFinder
 
 # How many refusals of one call a model gets before the run is ended.
 REFUSALS_BEFORE_STOP = 2
@@ -63,15 +63,17 @@ def needs_grounding(guard: Guard, tool: str) -> bool:
     return any(fnmatchcase(tool, pattern) for pattern in guard.grounded_tools)
 
 
-def object_to_repeat(guard: Guard, loops: LoopFinder, call: ToolCall) -> Objection | None:
-    repeats = loops.repeats_so_far(call)
-    if guard.max_repeats is None or repeats < guard.max_repeats:
+def object_to_repeat(guard: Guard, loops: LoopFinder, call: ToolCall, user_message: str) -> Objection | None:
+    if guard.max_repeats is None:
+        return None
+    repeats, excess = loops.repeats_over(guard.max_repeats, call, user_message)
+    if excess < 0:
         return None
     message = (
         f"{call.name} was not executed: this call was already made {repeats} times and brought nothing new. "
         "Use the result you have, or try something else."
     )
-    return Objection("max_repeats", message, repeats >= guard.max_repeats + REFUSALS_BEFORE_STOP)
+    return Objection("max_repeats", message, excess >= REFUSALS_BEFORE_STOP)
 
 
 def object_to_arguments(call: ToolCall, score: Score) -> Objection | None:

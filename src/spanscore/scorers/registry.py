@@ -6,8 +6,9 @@ from spanscore.score import Scale
 from spanscore.scorers.adherence.scorer import Adherence
 from spanscore.scorers.base import Scorer
 from spanscore.scorers.checks import Contains, JsonSchema, Regex
+from spanscore.scorers.completion.scorer import Completion
 from spanscore.scorers.groundedness.scorer import Groundedness
-from spanscore.scorers.loops import LoopCount
+from spanscore.scorers.loops.scorer import LoopCount
 from spanscore.scorers.routing import Routing
 
 BUILT_IN: list[Scorer] = [
@@ -15,6 +16,7 @@ BUILT_IN: list[Scorer] = [
     LoopCount(),
     Adherence(),
     Routing(),
+    Completion(),
     Contains(),
     Regex(),
     JsonSchema(),

@@ -51,7 +51,8 @@ class SpanSink:
         if not is_sampled:
             return {}
         self._telemetry.metrics.count_shed(cause)
-        scores = self._scoring.unscored(TYPES[kind](kind=kind, name=""), SHED_REASONS[cause])
+        parent = None if is_root else Container(kind="agent", name="")
+        scores = self._scoring.unscored(TYPES[kind](kind=kind, name="", parent=parent), SHED_REASONS[cause])
         return step_attributes(scores, {}, "unscored" if is_root else None, self._telemetry.privacy)
 
 

@@ -19,6 +19,7 @@ class Message:
     # Call id, name, result.
     results: list[tuple[str | None, str | None, Any]] = default(default_factory=list)
     code_output: list[str] = default(default_factory=list)
+    has_media: bool = False
 
 
 def read_content(content: Any) -> Message:
@@ -35,9 +36,16 @@ def read_content(content: Any) -> Message:
             message.code_output.append(str(field(executed, "output") or ""))
         elif part.get("text") and not part.get("thought"):
             message.text += ("\n" if message.text and message.role == "user" else "") + str(part["text"])
-        elif message.role == "user" and (field(part, "inline_data") or field(part, "file_data")):
-            message.text += f"\n{CUT}"
+        elif field(part, "inline_data") or field(part, "file_data"):
+            message.has_media = True
+            message.text += f"\n{CUT}" if message.role == "user" else ""
     return message
+
+
+def finish_reason(given: Any) -> str | None:
+    """Any provider's reason, as text or an enum, in the record's form."""
+    reason = str(getattr(given, "name", given) or "").upper()
+    return None if reason in ("", "STOP", "END_TURN", "TOOL_CALL", "TOOL_CALLS", "TOOL_USE") else reason[:60]
 
 
 def read_call(call: Any) -> Call:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from spanscore.jsonlike import parse_if_json
 from spanscore.record.builder import Draft, RunBuilder
 
 
@@ -30,6 +31,10 @@ class Transcript:
         if self._runs and len(self._runs[-1].drafts) == 1 and self._one_agent:
             self._runs[-1].fields["user_message"] += f"\n{text}"
             return
+        if self._runs:
+            # Some frameworks end a run by handing a tool's result on as the next message.
+            last = self._runs[-1].drafts[-1]
+            self._runs[-1].root["saw_end"] = last.kind != "tool" or last["result"] != parse_if_json(text)
         self._close_run()
         run = RunBuilder(session_id=self._session_id, user_message=text, turn=len(self._runs))
         run.fields |= fields

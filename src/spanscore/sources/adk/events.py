@@ -15,7 +15,7 @@ from spanscore.record.builder import Draft
 from spanscore.sources.adk.live_run import Frame
 from spanscore.sources.adk.prompts import read_prompt, user_text
 from spanscore.sources.files.adk_events import REQUEST_PREFIX, route_text
-from spanscore.sources.genai_content import read_grounding
+from spanscore.sources.genai_content import finish_reason, read_grounding
 
 
 def captured_state(state: Mapping[str, Any]) -> dict[str, Json]:
@@ -56,6 +56,10 @@ def take_event(frame: Frame, event: Event) -> None:
     step, actions = frame.step, event.actions
     if actions.escalate:
         step["escalated"] = True
+    if event.long_running_tool_ids or any(
+        (each.name or "").startswith(REQUEST_PREFIX) for each in event.get_function_calls()
+    ):
+        step["paused"] = True
     if actions.transfer_to_agent:
         _note_transfer(frame, actions.transfer_to_agent)
     elif (route := getattr(actions, "route", None)) is not None:
@@ -104,6 +108,7 @@ def _is_from_model(event: Event, call: Frame) -> bool:
     return bool(
         event.content
         or event.error_code
+        or event.finish_reason
         or event.grounding_metadata
         or event.output_transcription
         or (event.turn_complete and call.is_open)
@@ -135,7 +140,8 @@ def _take_model_output(agent: Frame, event: Event, delta: dict[str, Json]) -> No
     step["calls_tools"] = bool(
         step["calls_tools"] or calls or any(part.executable_code for part in parts[-1:])
     )
-    step["error"] = event.error_code
+    step["has_media"] = bool(step["has_media"] or any(part.inline_data or part.file_data for part in parts))
+    step["error"], step["finish_reason"] = event.error_code, finish_reason(event.finish_reason)
     step.add_state(delta)
     if calls or event.finish_reason or event.turn_complete or not agent.live.is_streaming:
         call.finish()

@@ -19,7 +19,7 @@ from spanscore.engine.engine import Engine
 from spanscore.record.steps import BaseStep, ToolCall
 from spanscore.scorers.facts import visits
 from spanscore.scorers.guard import Guard, Objection, needs_grounding, object_to_arguments, object_to_repeat
-from spanscore.scorers.loops import LoopFinder
+from spanscore.scorers.loops.calls import LoopFinder
 from spanscore.sources.adk.live_run import Frame
 
 GUARD_ACTION = "spanscore.guard.action"
@@ -33,8 +33,8 @@ class Halt(BaseException):
 class _Repeats:
     """The calls of one run so far. They are read only when there is a call to decide."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, user_message: str) -> None:
+        self._settings, self._user_message = settings, user_message
         self._loops = LoopFinder()
         self._read = 0
         self._lock = threading.Lock()
@@ -44,8 +44,8 @@ class _Repeats:
             for step in finished[self._read :]:
                 self._read += 1
                 if isinstance(step, ToolCall):
-                    self._loops.take_call(step, self._settings)
-            return object_to_repeat(guard, self._loops, call)
+                    self._loops.take_call(step, self._settings, self._user_message)
+            return object_to_repeat(guard, self._loops, call, self._user_message)
 
 
 class GuardHook:
@@ -104,7 +104,8 @@ class GuardHook:
         assert isinstance(call, ToolCall)
         checks: list[Callable[[], Objection | None]] = []
         if self._guard.max_repeats is not None and any(step.name == call.name for step in live.finished):
-            live.guard_state = live.guard_state or _Repeats(self._engine.settings)
+            asked = live.builder.fields["user_message"]
+            live.guard_state = live.guard_state or _Repeats(self._engine.settings, asked)
             checks.append(partial(live.guard_state.objection, self._guard, tuple(live.finished), call))
         if needs_grounding(self._guard, call.name):
             checks.append(lambda: object_to_arguments(call, self._engine.check(call)))

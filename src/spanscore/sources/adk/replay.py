@@ -18,7 +18,7 @@ from spanscore.jsonlike import NULL, dumps, freeze
 from spanscore.patches import Patches
 from spanscore.record.steps import BaseStep, ModelCall, ToolCall
 from spanscore.run import Run
-from spanscore.scorers.loops import normalised
+from spanscore.scorers.loops.calls import normalised
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
 _PLUGINS = "google.adk.plugins.plugin_manager"

@@ -132,6 +132,7 @@ class Taps:
             self._has_said_live = True
             faults.logger.warning(_NOT_COVERED_LIVE)
         live = LiveRun(self._engine, self._spans, is_scored, is_live, is_streaming=is_live)
+        step["saw_end"] = not is_live
         return Frame(live, step, None, _Invocation(runner.agent))
 
     def _close(self, frame: Frame, stopped: Stop | None) -> None:

@@ -9,11 +9,12 @@ from spanscore.jsonlike import Json, dumps
 from spanscore.record.builder import Draft, RecordedRun, RunBuilder
 from spanscore.scorers.tool_calls import unwrap
 from spanscore.sources.fields import field, objects
-from spanscore.sources.genai_content import Message, read_content, read_grounding
+from spanscore.sources.genai_content import Message, finish_reason, read_content, read_grounding
 from spanscore.sources.transcript import Transcript
 
 # Calls that ADK makes on its own, to ask the user for something.
 REQUEST_PREFIX = "adk_request_"
+_ABORTED = "INVOCATION_ABORTED"
 
 
 class Agents:
@@ -94,14 +95,22 @@ def _add_event(
         speaker["escalated"] = True
     if (route := field(actions, "transfer_to_agent") or field(actions, "route")) is not None:
         speaker["route"] = route_text(route)
+    calls = [call for call in message.calls if not call.name.startswith(REQUEST_PREFIX)]
+    if field(event, "long_running_tool_ids") or len(calls) < len(message.calls):
+        speaker["paused"] = True
     for call_id, name, result in message.results:
         inside = agents.prompt_inside(author, name or "", state)
-        step = (
-            transcript.result(call_id, name, result, _answer_inside(inside, result) if inside else None)
-            or step
-        )
+        if call := transcript.result(
+            call_id, name, result, _answer_inside(inside, result) if inside else None
+        ):
+            step = call
+            call["skips_summary"] = bool(field(actions, "skip_summarization"))
+            call["escalated"] = bool(field(actions, "escalate"))
+    error = str(field(event, "error_code") or "") or None
+    if error == _ABORTED:
+        speaker["stopped"] = "cancelled"
+        return step
     sources, queries = read_grounding(field(event, "grounding_metadata"))
-    calls = [call for call in message.calls if not call.name.startswith(REQUEST_PREFIX)]
     text = message.text or str(field(field(event, "output_transcription"), "text") or "")
     prompt = None if is_node else agents.prompt_of(author, state)
     if prompt is None:
@@ -109,12 +118,17 @@ def _add_event(
             each for each in (speaker["result"], event.get("output"), text or None) if each is not None
         ]
         speaker["result"] = outputs[0] if len(outputs) == 1 else outputs or None
-    elif text or calls or sources or queries or message.code_output:
-        found = sources + message.code_output or None
-        step = transcript.model(
-            speaker, text, calls, sources=found, queries=queries, time_ns=time_ns, **prompt
-        )
+        speaker["stopped"] = "error" if error else None
+    elif text or calls or sources or queries or message.code_output or error or _is_reply(event, message):
+        step = transcript.model(speaker, text, calls, queries=queries, time_ns=time_ns, error=error, **prompt)
+        step["sources"], step["has_media"] = sources + message.code_output or None, message.has_media
+        step["finish_reason"] = finish_reason(field(event, "finish_reason"))
     return step
+
+
+def _is_reply(event: dict[str, Any], message: Message) -> bool:
+    """Whether a model ended its turn here, if only with a picture or with nothing."""
+    return not (message.calls or message.results) and bool(message.has_media or field(event, "finish_reason"))
 
 
 def _answer_inside(prompt: dict[str, Any], result: Any) -> Draft:

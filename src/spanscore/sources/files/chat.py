@@ -7,6 +7,7 @@ from typing import Any
 from spanscore.jsonlike import CUT, Json, parse_if_json
 from spanscore.record.builder import RecordedRun
 from spanscore.sources.fields import as_args, objects
+from spanscore.sources.genai_content import finish_reason
 from spanscore.sources.transcript import Call, Transcript
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -28,7 +29,13 @@ def read_chat(document: dict[str, Any]) -> list[RecordedRun]:
             calls = [_call(call) for call in objects(message.get("tool_calls") or legacy, "tool_calls")]
             text = _text(content or message.get("refusal"))
             transcript.model(
-                transcript.speaker("agent"), text, calls, instruction="\n\n".join(instructions), tools=tools
+                transcript.speaker("agent"),
+                text,
+                calls,
+                instruction="\n\n".join(instructions),
+                tools=tools,
+                finish_reason=finish_reason(message.get("finish_reason")),
+                has_media=bool(message.get("audio")),
             )
         elif role in ("tool", "function"):
             is_data = isinstance(content, dict) or (isinstance(content, list) and not _are_parts(content))

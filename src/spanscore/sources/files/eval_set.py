@@ -32,8 +32,11 @@ def from_old_form(turns: list[dict[str, Any]], name: str, state: Any = None) -> 
     return {"eval_id": name, "conversation": conversation, "session_input": {"state": state}}
 
 
-def read_eval_case(case: dict[str, Any]) -> list[RecordedRun]:
-    """Eval sets often leave out tool results and the instruction, so some evidence may be missing."""
+def read_eval_case(case: dict[str, Any], *, is_over: bool = False) -> list[RecordedRun]:
+    """Eval sets often leave out tool results, the instruction and the answer.
+
+    `is_over` says that the turns were really run, so that a missing answer was never given.
+    """
     session = field(case, "session_input")
     turns = objects(case.get("conversation"), "conversation")
     events = [event for turn in turns for event in events_of(turn)]
@@ -42,6 +45,7 @@ def read_eval_case(case: dict[str, Any]) -> list[RecordedRun]:
     )
     for run, turn in zip(runs, turns, strict=False):
         run.fields["has_gaps"] = any(step.kind == "tool" and step["result"] is None for step in run.drafts)
+        run.root["saw_end"] = is_over
         for step in run.drafts:
             details = field(field(field(turn, "app_details"), "agent_details"), step.agent or "")
             if step.kind == "llm":

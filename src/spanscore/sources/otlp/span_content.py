@@ -10,7 +10,7 @@ from typing import Any
 from spanscore.jsonlike import parse_if_json
 from spanscore.sources.fields import as_args, field, objects
 from spanscore.sources.files.chat import declared_tools
-from spanscore.sources.genai_content import Message, read_content, read_grounding, read_tools
+from spanscore.sources.genai_content import Message, finish_reason, read_content, read_grounding, read_tools
 from spanscore.sources.transcript import Call
 
 _ADK = "gcp.vertex.agent."
@@ -25,6 +25,8 @@ class ModelCall:
     reply: list[Message] = default(default_factory=list)
     sources: list[Any] = default(default_factory=list)
     queries: list[str] = default(default_factory=list)
+    finish_reason: str | None = None
+    error: str | None = None
 
 
 def first_value(attributes: dict[str, Any], *keys: str) -> Any:
@@ -47,8 +49,16 @@ def read_model_call(attributes: dict[str, Any]) -> ModelCall | None:
         if (call := read(attributes)).prompt or call.reply:
             system = [message.text for message in call.prompt if message.role in ("system", "developer")]
             call.instruction = call.instruction or "\n\n".join(system)
+            call.finish_reason = call.finish_reason or _finish_reason_in(attributes)
             return call
     return None
+
+
+def _finish_reason_in(attributes: dict[str, Any]) -> str | None:
+    given = first_value(
+        attributes, "gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason"
+    )
+    return finish_reason(given[0] if given and isinstance(given, list | tuple) else given)
 
 
 def _adk(attributes: dict[str, Any]) -> ModelCall:
@@ -64,6 +74,8 @@ def _adk(attributes: dict[str, Any]) -> ModelCall:
         [read_content(content) for content in objects(field(request, "contents"), "contents")],
         [read_content(content) for content in filter(None, [field(response, "content")])],
         *read_grounding(field(response, "grounding_metadata")),
+        finish_reason(field(response, "finish_reason")),
+        str(field(response, "error_code") or "") or None,
     )
 
 
@@ -72,14 +84,15 @@ def _conventions(attributes: dict[str, Any]) -> ModelCall:
         value = first_value(attributes, key)
         return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
-    system = first_value(attributes, "gen_ai.system_instructions")
+    system, reply = first_value(attributes, "gen_ai.system_instructions"), listed("gen_ai.output.messages")
     return ModelCall(
         system
         if isinstance(system, str)
         else _from_parts({"parts": listed("gen_ai.system_instructions")}).text,
         declared_tools(listed("gen_ai.tool.definitions")),
         [_from_parts(message) for message in listed("gen_ai.input.messages")],
-        [_from_parts(message) for message in listed("gen_ai.output.messages")],
+        [_from_parts(message) for message in reply],
+        finish_reason=finish_reason(reply[0].get("finish_reason")) if reply else None,
     )
 
 
@@ -88,6 +101,8 @@ def _from_parts(given: dict[str, Any]) -> Message:
     for part in objects(given.get("parts"), "parts"):
         if part.get("type") == "text":
             message.text += str(part.get("content") or "")
+        elif part.get("type") in ("blob", "file", "uri"):
+            message.has_media = True
         elif part.get("type") == "tool_call":
             message.calls.append(Call(part.get("id"), str(part.get("name")), as_args(part.get("arguments"))))
         elif part.get("type") == "tool_call_response":

@@ -27,6 +27,7 @@ _FACTS = (
     "tool.error",
     "refusal",
     "first_failure",
+    "ending",
 )
 
 
@@ -126,7 +127,13 @@ class _Builder:
                 queries=call.queries,
                 text="".join(message.text for message in call.reply),
                 calls_tools=any(message.calls for message in call.reply),
+                has_media=any(message.has_media for message in call.reply),
+                is_unread=not call.reply,
+                finish_reason=call.finish_reason,
+                error=call.error,
             )
+        elif node.kind == "llm":
+            step["is_unread"] = True
         self._nodes[step] = node
         return step
 

@@ -1,0 +1,1 @@
+"""Whether a run ended with something that its user can use."""

@@ -1,0 +1,1 @@
+"""Loops: calls and answers that bring nothing new."""
