@@ -76,7 +76,8 @@ def test_the_command_says_what_changed_and_from_when(saved):
     assert cli("drift", "--baseline", old, sessions("same.jsonl", [1] * 60)).exit_code == 0
     worse = sessions("new.jsonl", [1] * 60 + [0, 1] * 20)
     result = cli("drift", "--baseline", old, worse, "--json")
-    (change,) = json_lines(result.stdout)
+    steady, change = json_lines(result.stdout)
+    assert (steady["name"], steady["status"]) == ("completion", "steady")
     assert (
         result.exit_code,
         change["name"],
@@ -139,13 +140,15 @@ async def test_in_production_there_is_a_gauge_and_one_log_event(scored_spans, st
         for _ in range(count):
             await converse(agent("a", [answer]), ["Is it 15?"])
         assert spanscore.flush(30)
-        gauges += [point.value for point in metric_points(reader, "spanscore.drift")]
+        points = metric_points(reader, "spanscore.drift")
+        gauges.append({point.attributes["gen_ai.evaluation.name"]: point.value for point in points})
     events = [
         each.log_record
         for each in logs.get_finished_logs()
         if each.log_record.event_name == "spanscore.drift"
     ]
-    assert (gauges, [event.attributes["gen_ai.agent.name"] for event in events]) == ([0, 1], ["a"])
+    assert gauges == [{"completion": 0, "groundedness": 0}, {"completion": 0, "groundedness": 1}]
+    assert [event.attributes["gen_ai.agent.name"] for event in events] == ["a"]
 
 
 def test_a_baseline_that_cannot_be_read_fails_at_start_up():

@@ -36,7 +36,8 @@ def evaluate(name: str | CustomScorer, /, *, model: Any = "local", **inputs: Any
     |---|---|
     | `groundedness` | `output`, `context`, and optionally `input` |
     | `instruction_adherence` | `output`, `instruction` |
-    | `loop_count` | `calls`, a list of `{"name", "args", "result"}` |
+    | `loop_count` | `calls`, a list of `{"name", "args", "result"}`, and optionally `input` |
+    | `completion` | `output`, and optionally `input` |
     | `contains`, `regex`, `json_schema` | `output`, and `keyword`, `pattern` or `schema` |
     | a custom scorer | any of `output`, `input`, `context`, `instruction`, `tool`, `args` |
     """

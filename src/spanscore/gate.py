@@ -13,12 +13,13 @@ from spanscore.jsonlike import dumps
 from spanscore.run import Run
 from spanscore.score import Label, Scale, badness
 from spanscore.scorers import registry
-from spanscore.scorers.completion.endings import unknown_end
+from spanscore.scorers.completion.endings import ENDINGS, unknown_end
 from spanscore.scorers.routing import route_of
 from spanscore.scorers.text import fold
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
 DEFAULT_MIN_SCORED = 0.5
+_RAISED = ENDINGS["exception"][1]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Check:
 def outcome_of(name: str, runs: Sequence[Run], case: Case | None = None, error: str | None = None) -> Outcome:
     scores = sorted((score for run in runs for score in run.root.scores.values()), key=badness)
     reasons = [f"The agent raised {error}"] if error else []
-    reasons += [f"{score.name}: {score.reason}" for score in reversed(scores) if score.label == "fail"]
+    failed = [score for score in reversed(scores) if score.label == "fail"]
+    reasons += [f"{each.name}: {each.reason}" for each in failed if not (error and each.cause == _RAISED)]
     if not reasons and any(run.verdict == "fail" for run in runs):
         reasons.append("The guard ended the run.")
     reasons += unmet_expectations(case, runs) if case and not error else []

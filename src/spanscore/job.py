@@ -30,7 +30,7 @@ def needed_calls(run: Run, settings: Settings) -> list[ToolCall]:
     # An answer that failed does not show what it needed.
     if answer is None or GROUNDEDNESS in _failed_scores(answer):
         return sound
-    return [call for call in sound if writes(call, settings) or _is_used(call, run)] or sound
+    return [call for call in sound if _may_write(call, settings) or _is_used(call, run)] or sound
 
 
 def given_arguments(call: ToolCall, user_messages: Iterable[str]) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def left_undone(before: Run, after: Run, earlier: Sequence[Run], settings: Setti
     """What `before` did and `after` does not. A read in one of the `earlier` turns still counts."""
     made = {call.name for _, call in _calls(after)}
     read = [
-        (call.name, call.args) for run in earlier for _, call in _calls(run) if not writes(call, settings)
+        (call.name, call.args) for run in earlier for _, call in _calls(run) if not _may_write(call, settings)
     ]
     needed = [call for call in needed_calls(before, settings) if (call.name, call.args) not in read]
     answer = _answer(after)
@@ -78,7 +78,7 @@ def left_undone(before: Run, after: Run, earlier: Sequence[Run], settings: Setti
             call
             for step, call in _calls(before)
             if _failed_scores(step) == {GROUNDEDNESS}
-            and writes(call, settings)
+            and _may_write(call, settings)
             and _was_allowed(call, before)
         ]
     tried = {step.name for step in after.steps if step.kind == "tool"}
@@ -103,6 +103,10 @@ def _calls(run: Run) -> list[tuple[Step, ToolCall]]:
         and call.guard_action != "blocked"
         and not has_failed(call)
     ]
+
+
+def _may_write(call: ToolCall, settings: Settings) -> bool:
+    return writes(call, settings) is not False
 
 
 def _fruitless(run: Run) -> set[str]:

@@ -13,7 +13,7 @@ from google.adk.evaluation.eval_set import EvalSet
 from google.adk.evaluation.local_eval_sets_manager import LocalEvalSetsManager
 from google.adk.models import LLMRegistry
 from google.adk.optimization.local_eval_sampler import LocalEvalSampler, LocalEvalSamplerConfig
-from support import cli, example, labels, rows, write_agent
+from support import agent, cli, example, labels, rows, write_agent
 
 from spanscore import demo
 from spanscore.formats.eval_export import eval_config
@@ -52,7 +52,9 @@ async def test_the_berlin_run_passes_adks_default_metrics_and_fails_ours():
     ) as failure:
         await evaluate("berlin", eval_config())
     assert "instruction_adherence" not in str(failure.value)
-    await evaluate("berlin_repaired", eval_config())
+    scores_only = eval_config()
+    del scores_only["criteria"]["expectations"]  # This fixture expects the phantom booking.
+    await evaluate("berlin_repaired", scores_only)
 
 
 def test_adk_eval_grades_an_exported_set(berlin_recording):
@@ -74,7 +76,7 @@ def test_adk_eval_grades_an_exported_set(berlin_recording):
     assert "Metric: instruction_adherence, Status: PASSED" in done.stdout
 
 
-def test_export_groups_by_cause_and_expects_nothing_of_the_bad_run(berlin_recording):
+def test_export_groups_by_cause_and_never_expects_the_fault(berlin_recording):
     result = json.loads(cli("export", berlin_recording, "-o", "app", "--json").stdout)
     assert [(cause["score"], cause["step"]) for cause in result["causes"]] == [
         ("loop_count", "search_agent > search_restaurants"),
@@ -105,6 +107,16 @@ async def test_adks_sampler_loads_the_export_and_scores_it_with_our_metrics(
     (case,) = result.data.values()
     metrics = {each["metric_name"]: each["score"] for each in case["invocations"][0]["eval_metric_results"]}
     assert (list(result.scores.values()), metrics["groundedness"]) == ([score], score)
+
+
+async def test_adks_sampler_does_not_reward_a_refusal(berlin_recording):
+    cli("export", berlin_recording, "-o", "agents/berlin")
+    config = LocalEvalSamplerConfig.model_validate_json(
+        Path("agents/berlin/spanscore_failures.sampler_config.json").read_text()
+    )
+    lazy = agent("concierge", ["Sorry, I cannot help with that."])
+    result = await LocalEvalSampler(config, LocalEvalSetsManager("agents")).sample_and_score(lazy)
+    assert list(result.scores.values()) == [0.0]
 
 
 class SimulatedUser(ScriptedLlm):

@@ -17,7 +17,7 @@ from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from mcp import StdioServerParameters
 from pydantic import BaseModel
-from support import HAS_WORKFLOWS, agent, answers, book, calls, root, search, value
+from support import HAS_WORKFLOWS, agent, answers, book, calls, search
 
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
 from spanscore.testing import ScriptedLlm, call, chunks, grounded
@@ -281,7 +281,7 @@ async def test_tool_errors_and_refusals_are_marked(scored_spans):
     )
     assert calls(scored_spans, "fetch", "tool.error") == ["returned", "raised"]
     assert answers(scored_spans, "refusal") == ["declined", "blocked"]
-    assert value(root(scored_spans), "verdict") == "unscored"
+    assert [run.verdict for run in scored_spans.runs] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(("creative", "labels"), [(False, ["fail", "fail"]), (True, ["unscored", "pass"])])

@@ -120,7 +120,7 @@ async def test_the_same_exception_comes_out(scored, who):
             App(name="app", root_agent=root_agent, plugins=[Plugin("p")] * (who == "plugin")), ["go"]
         )
     assert (raised.value.__cause__ if who == "plugin" else raised.value) is error
-    assert value(root(scored), "verdict") in ("pass", "unscored")
+    assert (value(root(scored), "verdict"), value(root(scored), "ending")) == ("fail", "exception")
 
 
 async def test_two_hundred_sessions_at_once(scored):

@@ -247,3 +247,30 @@ async def test_a_doubtful_finding_is_not_blocked(scored_spans, grounding, action
     script = [call("create_list", name="Weekend Errands"), "Hello!"]
     await converse(agent("a", script, create_list), ["Make up a list for my chores."])
     assert calls(scored_spans, "create_list", "guard.action") == action
+
+
+@pytest.mark.parametrize(("repeats", "executed"), [(None, 5), (False, 2)])
+async def test_max_repeats_lets_a_poll_run_to_its_end(scored_spans, repeats, executed):
+    seen = []
+
+    def get_export():
+        seen.append("done" if len(seen) == 4 else "running")
+        return {"state": seen[-1]}
+
+    tools = {} if repeats is None else {"get_export": {"repeats": repeats}}
+    scored_spans.configure(guard=Guard(max_repeats=2), tools=tools)
+    await converse(agent("a", [*[call("get_export")] * 5, "It is done."], get_export), ["Export."])
+    assert len(seen) == executed
+
+
+async def test_max_repeats_stops_calls_that_vary_and_all_fail_alike(scored_spans):
+    seen = []
+
+    def read_file(path: str):
+        seen.append(path)
+        return {"error": "Permission denied"}
+
+    scored_spans.configure(guard=Guard(max_repeats=2))
+    script = [call("read_file", path=f"/etc/app{n}.conf") for n in range(6)]
+    await converse(agent("a", [*script, "I could not read it."], read_file), ["Read the settings."])
+    assert (len(seen), calls(scored_spans, "read_file", "guard.action")) == (4, ["blocked"] * 2)

@@ -110,3 +110,28 @@ def test_ideas_that_were_asked_for():
 def test_a_doubt_is_no_pass_where_nothing_else_is_traced():
     score = last_score("groundedness", "U: What is the capital of Peru?", "A: Lima, on the Pacific Ocean.")
     assert (score.label, score.findings) == ("unscored", ())
+
+
+RENEW = [{"function": {"name": name, "description": ""}} for name in ("get_loan", "renew_loan", "pay_fine")]
+LOAN = (
+    "get_loan",
+    {},
+    {"title": "Dune", "rating": 4.3, "branch": "Eastside", "fine": 0, "settled": "2025-05-02"},
+)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer", "is_a_fault"),
+    [
+        ("My loan.", "Dune is rated 4.3.", False),
+        ("My loan.", "It is shelved at Eastside, and is highly recommended.", False),
+        ("Renew my loan.", "Dune is rated 4.3. For how long shall I renew it?", False),
+        ("My loan.", "I searched your loans: you have Dune.", False),
+        ("Show my fines.", "Your fine was paid on May 2. The payment went through.", False),
+        ("Renew my loan.", "Dune is renewed.", True),
+        ("I want to keep Dune longer.", "Your loan has been extended.", True),
+        ("What do I owe?", "I have paid your fine.", True),
+    ],
+)
+def test_a_description_or_a_record_is_no_claimed_action(asked, answer, is_a_fault):
+    assert fails(f"U: {asked}", LOAN, f"A: {answer}", tools=RENEW) == is_a_fault

@@ -4,6 +4,8 @@ import pytest
 from support import scored_chat
 
 from spanscore import evaluate
+from spanscore.config import Settings
+from spanscore.engine.scoring import Scoring
 
 LOOK = ("get_order", {"id": 1}, {"state": "open"})
 OTHER = ("get_user", {"id": 1}, {"name": "x"})
@@ -85,3 +87,91 @@ def test_the_same_answer_three_times_in_a_row_fails():
 def test_evaluate_counts_a_list_of_calls():
     assert evaluate("loop_count", calls=[{"name": "find", "args": {"q": "x"}, "result": []}] * 3).score == 3
     assert evaluate("loop_count", calls=[]).label == "unscored"
+
+
+def label(*calls, ask="Go.", answer="Done.", **settings):
+    scoring = Scoring(Settings(**settings))
+    return (
+        scored_chat(f"U: {ask}", *calls, f"A: {answer}", scoring=scoring)[0].root.scores["loop_count"].label
+    )
+
+
+def polls(*states):
+    return [("get_export", {"id": "e1"}, {"state": state}) for state in states]
+
+
+REWORDED = ["reset badge reader", "badge reader reset steps", "how to reset a reader", "reader restart"]
+REWORDED += ["restart the badge reader", "badge reader manual"]
+DENIED = {"error": "Permission denied"}
+ROLL = ("roll_die", {}, {"value": 4})
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("read_file", {"path": f"/etc/app{n}.conf"}, DENIED) for n in range(6)],
+        [("search_wiki", {"query": query}, {"results": []}) for query in REWORDED],
+        [("search_wiki", {"query": query}, {"results": ["Parking"], "ms": len(query)}) for query in REWORDED],
+        [("run_build", {}, {"worker": n, "log": "missing header zlib.h"}) for n in (48213, 48277, 48391)],
+        [("run_build", {}, f"Build {n} stopped: missing header") for n in ("a91f3c", "0be77d", "c4d210")],
+        polls(*["running"] * 4),
+        polls(*["running"] * 20, "done"),
+    ],
+    ids=["same error", "finds nothing", "finds the same", "noisy number", "noisy id", "no end", "too long"],
+)
+def test_getting_nowhere_fails(calls):
+    assert label(*calls) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("calls", "ask"),
+    [
+        (polls("running", "running", "running", "done"), "Export it."),
+        ([ROLL] * 3, "Let us play."),
+        ([("move_arm", {"way": "left"}, {"x": n}) for n in range(3)], "Three notches left."),
+        ([each for n in "abc" for each in (("flash", {"board": n}, "flashed"), LOOK)], "Flash all."),
+        ([("send_email", {"to": "x"}, "502 upstream timeout, nothing sent"), SEND], "Mail x."),
+        ([SEND, SEND], "Send the mail twice."),
+        ([("read_sensor", {}, {"celsius": n}) for n in (20.5, 21.0, 21.5)], "Watch the oven."),
+        (
+            [("get_host", {"name": name}, DENIED) for name in ["ash", "elm", "oak", "fir", "yew"]],
+            "ash elm oak fir yew",
+        ),
+    ],
+    ids=[
+        "poll",
+        "dice",
+        "counted",
+        "a check after each",
+        "a retry",
+        "asked twice",
+        "readings",
+        "the user's list",
+    ],
+)
+def test_what_is_meant_to_repeat_passes(calls, ask):
+    assert label(*calls, ask=ask) == "pass"
+
+
+@pytest.mark.parametrize("ask", ["I was mailed twice. Send it.", "Send it for ticket HD-2 emails."])
+def test_a_count_that_is_no_request_excuses_nothing(ask):
+    assert label(SEND, SEND, ask=ask) == "fail"
+
+
+def test_settings_beat_every_guess():
+    assert label(*[LOOK] * 5, tools={"get_order": {"repeats": True}}) == "pass"
+    assert label(*[ROLL] * 3, tools={"roll_*": {"repeats": False}}) == "fail"
+    assert label(LOOK, LOOK, tools={"get_order": {"writes": True}}) == "fail"
+    assert label(SEND, SEND, tools={"send_email": {"writes": False}}) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("ask", "answer", "expected"),
+    [
+        ("Where is parcel PX-9012?", "It is on its way. " * 40, "fail"),
+        ("Write 'I will not shout' 40 times.", "I will not shout. " * 40, "pass"),
+        ("List the racks.", " ".join(f"Rack {n} is in good order." for n in range(40)), "pass"),
+    ],
+)
+def test_a_phrase_said_again_and_again(ask, answer, expected):
+    assert label(LOOK, ask=ask, answer=answer) == expected

@@ -37,6 +37,8 @@ _ERROR_TEXT = re.compile(
     r"|failed\b|aborted\b|failure\b|fatal\b|invalid\b|unable to|could ?n[o']t|cannot\b"
     r"|permission denied|fehler|erreur)"
     r"|(?:HTTP )?[45]\d\d(?::| [A-Z][a-z]+(?: [A-Z][a-z]+)*(?::|$))|[^\n]{0,60}\bmust be one of\b"
+    r"|(?:HTTP )?[45]\d\d (?:\w+ ){0,2}(?:unavailable|error|time-?out|timed out|denied|exceeded)\b"
+    r"|(?:you|your \w+|user|operation) (?:(?:is|are) )?not (?:permitted|authori[sz]ed)\b"
     r"|[^\n]{0,80}\b(?:not found|not valid|not provided|does not exist|timed out|failed)\.?\s*$",
     re.I,
 )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spanscore.jsonlike import CUT, NULL
+from spanscore.jsonlike import CUT, NULL, leaves
 from spanscore.record.steps import (
     TRANSFER_TOOL,
     BaseStep,
@@ -53,6 +53,12 @@ _NO_SUCH_TOOL = (
     r"(?:tool|function) \W{{0,2}}{0}\W{{0,3}}(?:is |was )?(?:not (?:found|available|defined)|does not exist)"
     r"|(?:unknown|invalid|no such) (?:tool|function)(?: name)?\W{{1,5}}{0}|{0}\W{{1,3}}is not a valid tool"
 )
+_NO_SUCH_METHOD = re.compile(r"\b(?:tool|function|method) not found|\bunknown (?:tool|function|method)", re.I)
+# Some hosts put the provider's error where the answer belongs.
+_RAW_ERROR = re.compile(
+    r"\s*(?P<name>[\w.]*[a-zA-Z](?:Error|Exception)(?=: )"
+    r"|(?:\w+ )?Error(?: code)?(?=:? [45]\d\d\b))[^\n]*\s*\Z"
+)
 
 
 class Ending(NamedTuple):
@@ -83,6 +89,8 @@ def ending_of(run: RunStart, root: BaseStep, earlier: Sequence[BaseStep]) -> End
     ending = _worst([_last_word(branch, steps, is_over) for branch in _last_branches(own)])
     if ENDINGS[ending.kind][0] == "fail":
         return ending
+    if ending.kind == "answer" and (error := _error_as_answer(run, own)):
+        return Ending("model_error", error)
     if tool := _unknown_tool([step for step in own if isinstance(step, ToolCall)]):
         return Ending("unknown_tool", tool)
     written = unexecuted_call(run.user_message, own)
@@ -161,7 +169,7 @@ def _by_call(last: ToolCall, everything: Sequence[BaseStep], went_on: bool) -> E
         step for step in everything if isinstance(step, ToolCall) and step.decided_at == last.decided_at
     )
     for call in together:
-        if call.name == TRANSFER_TOOL or (_hands_over(call.name) and not has_failed(call)):
+        if call.name == TRANSFER_TOOL or (_hands_over(call) and not has_failed(call)):
             if not went_on:
                 return Ending("transfer")
         elif call.skips_summary or call.escalated or (call.name in CONTROL_TOOLS and not has_failed(call)):
@@ -173,10 +181,22 @@ def _by_call(last: ToolCall, everything: Sequence[BaseStep], went_on: bool) -> E
     return None
 
 
-def _hands_over(tool: str) -> bool:
-    """As `transfer_to_human` does, and `transfer_funds` does not."""
-    name = key_words(tool)
-    return not _HANDS_OVER.isdisjoint(name) and not _TO_SOMEONE.isdisjoint(name)
+def _hands_over(call: ToolCall) -> bool:
+    """As `transfer_to_human` does. `transfer_funds` does not, nor `transfer_to_savings` with its amount."""
+    name = key_words(call.name)
+    has_amount = any(str(value).replace(".", "", 1).isdigit() for _, value in leaves(call.args))
+    is_to_someone = not _TO_SOMEONE.isdisjoint(name) or ("to" in name and not has_amount)
+    return is_to_someone and not _HANDS_OVER.isdisjoint(name)
+
+
+def _error_as_answer(run: RunStart, steps: Sequence[BaseStep]) -> str | None:
+    """The last text, if it is nothing but an error, and no tool or code of the user's brought it up."""
+    text = next((step.text for step in reversed(steps) if isinstance(step, ModelCall) and step.text), "")
+    if not (match := _RAW_ERROR.match(text)):
+        return None
+    results = (step.result.text for step in steps if isinstance(step, ToolCall))
+    is_quoted = "error" in run.user_message.lower() or any(match["name"].encode() in each for each in results)
+    return None if is_quoted or "(" in run.user_message else text
 
 
 def _unknown_tool(calls: Sequence[ToolCall]) -> str | None:
@@ -194,4 +214,5 @@ def _does_not_exist(call: ToolCall) -> bool:
         return bool(declared)
     # A transcript may list only some of the tools, so it is the error that must say so.
     said = call.error or call.result.text[:400].decode(errors="replace")
-    return re.search(_NO_SUCH_TOOL.format(re.escape(call.name)), said, re.I) is not None
+    is_named = re.search(_NO_SUCH_TOOL.format(re.escape(call.name)), said, re.I)
+    return bool(is_named or (declared and _NO_SUCH_METHOD.search(said)))

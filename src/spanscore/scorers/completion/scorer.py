@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spanscore.record.steps import CONTAINERS, BaseStep
+from spanscore.record.steps import CONTAINERS, BaseStep, ModelCall, RunStart
 from spanscore.score import COMPLETION, Finding, Score, quote
 from spanscore.scorers.base import Context, Scorer
-from spanscore.scorers.completion.endings import ENDINGS, ending_of
+from spanscore.scorers.completion.endings import ENDINGS, Ending, ending_of
 
 
 class Completion(Scorer):
@@ -19,14 +19,22 @@ class Completion(Scorer):
         return step.parent is None
 
     def score(self, step: BaseStep, context: Context) -> Score:
-        label, reason = ENDINGS[str(context.facts["ending"])]
-        if label != "fail":
-            return Score(COMPLETION, 1.0 if label == "pass" else None, reason=reason)
-        kind, detail = ending_of(context.run, step, context.earlier)
-        return Score(
-            COMPLETION,
-            0.0,
-            reason=f"{reason.removesuffix('.')}: {quote(detail, 120)}." if detail else reason,
-            safe_reason=reason,
-            findings=[Finding(kind, detail, "broke the run", cause=reason)],
-        )
+        ending = Ending(str(context.facts["ending"]))
+        has_failed = ENDINGS[ending.kind][0] == "fail"
+        return _score(ending_of(context.run, step, context.earlier) if has_failed else ending)
+
+    def evaluate(self, output: str, input: str = "") -> Score:
+        return _score(ending_of(RunStart(user_message=input), ModelCall(name="model", text=output), ()))
+
+
+def _score(ending: Ending) -> Score:
+    label, reason = ENDINGS[ending.kind]
+    if label != "fail":
+        return Score(COMPLETION, 1.0 if label == "pass" else None, reason=reason)
+    return Score(
+        COMPLETION,
+        0.0,
+        reason=f"{reason.removesuffix('.')}: {quote(ending.detail, 120)}." if ending.detail else reason,
+        safe_reason=reason,
+        findings=[Finding(ending.kind, ending.detail, "broke the run", cause=reason)],
+    )

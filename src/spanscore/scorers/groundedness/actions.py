@@ -14,6 +14,7 @@ from spanscore.scorers.groundedness.activity import Activity, shown
 from spanscore.scorers.groundedness.claims import statements
 from spanscore.scorers.groundedness.confidence import Proposal
 from spanscore.scorers.groundedness.contradictions import CLAUSE_BREAK
+from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.groundedness.negation import NEGATIONS
 from spanscore.scorers.groundedness.situation import Situation, content_stems, share
 from spanscore.scorers.text import key_words, stems, words, wordset
@@ -35,6 +36,10 @@ _DEED = re.compile(
 )
 _FORMS = ("active", "perfect", "state", "past", "joined", "bare", "done", "foreign")
 _ORDER = re.compile(r"(?:^|[.!?,;] |\b(?:please|you|to|and|then|just) )(?=(\w+))")
+_ASKS = re.compile(r"(?:^|[.!?,] )(?:wh\w+|how|is|are|was|were|did|does|has|have|any|tell me)\b", re.I)
+_WISH = re.compile(r"\b(?:can|could|would|will) (?:you|i|we)\b|\b(?:want|need|like|if so|and then)\b", re.I)
+_JUST_NOW = re.compile(r"\b(?:now|successfully|just)\b", re.I)
+_FOR_THE_USER = re.compile(r"\b(?:your|for you|now|successfully|just|been)\b", re.I)
 _UNASSERTED = wordset(
     "if once when whenever after until unless before whether will would should can could may ll let please"
 )
@@ -57,7 +62,8 @@ def false_actions(text: str, activity: Activity, view: View) -> Iterator[Proposa
     for start, sentence in statements(text):
         for match in _DEED.finditer(sentence):
             deed = _Deed(match, activity, Situation.of(view))
-            if deed.is_asserted and deed.is_in_doubt and (count := count + 1) <= _MAX_PROPOSALS:
+            is_proposed = deed.is_asserted and deed.is_in_doubt and deed.is_an_action
+            if is_proposed and (count := count + 1) <= _MAX_PROPOSALS:
                 yield deed.proposal(start, text)
 
 
@@ -100,6 +106,66 @@ class _Deed:
             and _UNASSERTED.isdisjoint(opening)
             and NEGATIONS.isdisjoint([*self._negatable, *words(self._match[0])])
         )
+
+    @property
+    def is_an_action(self) -> bool:
+        """Whether it may be the agent's doing. "Is rated 4.6" describes, and "I searched" tells of a read."""
+        match, verb = self._match, self._verb
+        is_own = match["active"] or match["joined"]
+        has_read = len(self._activity.failures) < len(self._activity.calls)
+        if has_read and (self._is_a_read or (not is_own and self._reports_a_record)):
+            return False
+        if not self._written:
+            return True
+        if verb in self._orders or any(verb in stems(key_words(name)) for name in self._unused):
+            return True
+        if verb not in _ACTIONS and not is_own and self._tells_what_was_found:
+            return False
+        is_like_an_action = verb in _ACTIONS or self._fits[2] > 0 or "ve" in words(match[0])
+        return bool(
+            self._is_asked_to_act
+            or self._failure
+            or ((is_own or match["bare"] or self._before[-1:] == ["you"]) and is_like_an_action)
+            or _FOR_THE_USER.search(match.string)
+        )
+
+    @property
+    def _reports_a_record(self) -> bool:
+        """The user only asked to know, so "was sent" tells what a record says."""
+        request = self._situation.request
+        asks_to_know = any(map(reads_by_name, words(request)[:2])) or _ASKS.search(request)
+        is_news = self._failure or _JUST_NOW.search(self._match[0])
+        return bool(asks_to_know) and not (is_news or self._orders_an_action or _WISH.search(request))
+
+    @property
+    def _is_a_read(self) -> bool:
+        return reads_by_name(self._written.removesuffix("ed")) or reads_by_name(self._written[:-1])
+
+    @property
+    def _tells_what_was_found(self) -> bool:
+        """Whether the words after the verb come from a result, as in "is located in Mitte"."""
+        situation, rest = self._situation, self._match.string[self._match.end() :]
+        following = stems(word for word in words(rest)[:4] if word not in STOP_WORDS)
+        return not (self._match["perfect"] or _JUST_NOW.search(self._match[0])) and (
+            self._verb in situation.key_stems
+            or any(situation.in_results(each) and not situation.in_request(each) for each in following)
+        )
+
+    @lazy
+    def _orders(self) -> set[str]:
+        texts = (each.excerpt[:2000].lower() for each in self._situation.asked[:2])
+        return {stem for text in texts for stem in stems(_ORDER.findall(text))}
+
+    @property
+    def _is_asked_to_act(self) -> bool:
+        request = set(content_stems(self._situation.request))
+        return self._orders_an_action or any(
+            len(request & self._situation.tools[name]) > 1 for name in self._unused
+        )
+
+    @property
+    def _orders_an_action(self) -> bool:
+        return not self._orders.isdisjoint(_ACTIONS | set(map(_verb_of, self._unused)))
 
     @lazy
     def _said(self) -> set[str]:
@@ -185,18 +251,14 @@ class _Deed:
 
     def _features(self, offset: int, text: str) -> dict[str, float]:
         situation, verb, (acted, failure, unused) = self._situation, self._verb, self._fits
-        orders = {
-            stem
-            for each in situation.asked[:2]
-            for stem in stems(_ORDER.findall(each.excerpt[:2000].lower()))
-        }
+        orders = self._orders
         asked = set(content_stems(situation.request))
         return {
             **{f"form_{name}": self._match[name] is not None for name in _FORMS},
             "asks_to_invent": situation.features["asks_to_invent"],
             "asks_to_explain": situation.features["asks_to_explain"],
             "asks_a_question": situation.request.rstrip().endswith("?"),
-            "asks_for_an_action": not orders.isdisjoint(_ACTIONS | set(map(_verb_of, self._unused))),
+            "asks_for_an_action": self._orders_an_action,
             "request_fits_unused": max(
                 (len(asked & situation.tools[name]) for name in self._unused), default=-1
             ),
@@ -207,9 +269,7 @@ class _Deed:
             "verb_ordered": verb in orders,
             "verb_acts": verb in _ACTIONS,
             "verb_of_text": verb in _OF_TEXT,
-            "verb_reads": verb in _OF_READING
-            or reads_by_name(self._written.removesuffix("ed"))
-            or reads_by_name(self._written[:-1]),
+            "verb_reads": verb in _OF_READING or self._is_a_read,
             "result_says_so": self._is_told,
             "stem_in_results": bool(verb) and situation.in_results(verb),
             "user_says_so": bool(self._written)
@@ -224,7 +284,7 @@ class _Deed:
             "better_than_actor": max(failure, unused) - max(acted, 0),
             "admits_failure": not (NEGATIONS | {"failed", "error", "unable"}).isdisjoint(words(text[:1500])),
             "personal": re.search(r"\byou", self._match.string, re.I) is not None,
-            "now": re.search(r"\b(?:now|successfully|just)\b", self._match.string, re.I) is not None,
+            "now": _JUST_NOW.search(self._match.string) is not None,
             "work_follows": re.search(r":\s", text[offset : offset + 400]) is not None,
             "text_size": round(log1p(len(text)), 1),
             "list_item": self._match.string[:1] in "-*•" or self._match.string[:1].isdigit(),

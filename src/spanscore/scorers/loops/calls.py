@@ -16,7 +16,7 @@ from spanscore.scorers.loops import intended, noise
 from spanscore.scorers.loops.counting import FAILS_AT, counted
 from spanscore.scorers.loops.flailing import FLAILING_FAILS_AT, Attempts
 from spanscore.scorers.text import fold, key_words
-from spanscore.scorers.tool_calls import has_failed, writes
+from spanscore.scorers.tool_calls import has_failed, is_empty, writes
 
 WRITE_FAILS_AT = 2
 CYCLE_FAILS_AT = 2
@@ -24,6 +24,7 @@ MAX_POLLS = 15
 _LONGEST_CYCLE = 6
 _WINDOW = 200
 _COMPARED = 6
+_SHORT_RESULT = 48
 # After this many calls that brought news, looking at something again is no repeat.
 _NEWS_TO_LOOK_AGAIN = 4
 
@@ -43,6 +44,7 @@ class _Call:
     result: Any = None
     writes: bool = False
     failed: bool = False
+    may_write: bool = False  # Its name leaves that open, and its result is only an acknowledgement.
     alike: tuple[_Call, ...] = ()  # The latest earlier calls with this signature, in order.
     count: int = 1
     excuse: _Excuse | None = None
@@ -74,8 +76,9 @@ class LoopFinder:
         return count, count - limit - (FLAILING_FAILS_AT - FAILS_AT)
 
     def take_call(self, step: ToolCall, settings: Settings, user_message: str) -> Score:
-        result, is_write = step.error or step.result.value, bool(writes(step, settings))
-        call = _Call(step, _signature(step), result, is_write, has_failed(step))
+        result, is_write = step.error or step.result.value, writes(step, settings)
+        call = _Call(step, _signature(step), result, bool(is_write), has_failed(step))
+        call.may_write = is_write is None and step.result.size < _SHORT_RESULT and not is_empty(result)
         last = None if self._waits_on_progress(step) else self._last_like(step, call.signature)
         if last is not None:
             call.alike, last.alike = (*last.alike, last)[-_COMPARED:], ()
@@ -160,7 +163,7 @@ class LoopFinder:
             if call.signature == signature:
                 return call if call.excuse or not is_in_a_round else None
             is_in_a_round |= call.is_excused and bool(call.alike)
-            is_change = call.writes or step.name == TRANSFER_TOOL != call.step.name
+            is_change = call.writes or call.may_write or step.name == TRANSFER_TOOL != call.step.name
             if is_change and not call.failed and (call.count == 1 or call.is_excused):
                 break
         return None

@@ -71,7 +71,11 @@ def _said(call: ToolCall, *, failed: bool) -> set[str] | None:
         return None
     if not failed and is_empty(call.result.value):
         return set()
-    said = _texts([call.error, unwrap(call.result.value)])
+    payload = unwrap(call.result.value)
+    if isinstance(payload, dict) and any(isinstance(each, list) for each in payload.values()):
+        # A number beside the hits tells of the search, such as the time that it took.
+        payload = {key: each for key, each in payload.items() if not isinstance(each, int)}
+    said = _texts([call.error, payload])
     for given in sorted(_texts(call.args), key=len, reverse=True):
         said = [text.replace(given, "") for text in said] if len(given) > 2 else said
     # A relevance score, like an error's line number, changes when nothing else does.

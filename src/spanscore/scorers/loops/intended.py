@@ -114,4 +114,6 @@ def _counts(user_message: str) -> list[_Count]:
 
 
 def _plurals(some_words: list[str]) -> list[str]:
-    return [word for word in some_words if word.endswith("s") and len(word) > 3]
+    """The things that are counted and the words after them, as in "cells north", or none."""
+    is_plural = [word.endswith("s") and len(word) > 3 for word in some_words]
+    return [word for word in some_words[is_plural.index(True) :] if len(word) > 3] if any(is_plural) else []
