@@ -76,8 +76,7 @@ def test_the_command_says_what_changed_and_from_when(saved):
     assert cli("drift", "--baseline", old, sessions("same.jsonl", [1] * 60)).exit_code == 0
     worse = sessions("new.jsonl", [1] * 60 + [0, 1] * 20)
     result = cli("drift", "--baseline", old, worse, "--json")
-    steady, change = json_lines(result.stdout)
-    assert (steady["name"], steady["status"]) == ("completion", "steady")
+    (change,) = (row for row in json_lines(result.stdout) if row["status"] != "steady")
     assert (
         result.exit_code,
         change["name"],

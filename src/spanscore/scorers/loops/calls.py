@@ -78,7 +78,8 @@ class LoopFinder:
     def take_call(self, step: ToolCall, settings: Settings, user_message: str) -> Score:
         result, is_write = step.error or step.result.value, writes(step, settings)
         call = _Call(step, _signature(step), result, bool(is_write), has_failed(step))
-        call.may_write = is_write is None and step.result.size < _SHORT_RESULT and not is_empty(result)
+        is_acknowledged = step.result.size < _SHORT_RESULT and not is_empty(result)
+        call.may_write = is_write is None and is_acknowledged and not intended.is_wait(step.name)
         last = None if self._waits_on_progress(step) else self._last_like(step, call.signature)
         if last is not None:
             call.alike, last.alike = (*last.alike, last)[-_COMPARED:], ()

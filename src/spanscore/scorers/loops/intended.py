@@ -26,6 +26,7 @@ _CHANCE = wordset("roll rolls dice die random randomly flip toss coin shuffle sp
 _SHORT_MESSAGE = 400
 _CLAUSE_END = re.compile(r"[.!?;,\n]|\b(?:and|but|so|because)\b")
 _ID = re.compile(r"(?<=[^\W\d])[-_/]\d+|#\d+")
+_QUOTED = re.compile(r"""(?<!\w)(["'])[^\n]{1,200}?\1(?!\w)""")
 _TIMES = wordset("times x mal fois veces volte vezes")
 _MULTIPLES = {"twice": 2, "thrice": 3, "zweimal": 2, "dreimal": 3}
 # "I was charged twice", "do not send it twice" and "twice a day" ask for no second call.
@@ -100,7 +101,8 @@ def times_asked(call: ToolCall, user_message: str) -> int:
 
 def _counts(user_message: str) -> list[_Count]:
     counts = []
-    for clause in _CLAUSE_END.split(_ID.sub(" ", fold(user_message[:4000]))):
+    request = _QUOTED.sub(" ", _ID.sub(" ", fold(user_message[:4000])))
+    for clause in _CLAUSE_END.split(request):
         said = words(clause)
         for at, word in enumerate(said):
             is_digits = word.isascii() and word.isdigit() and len(word) < 5
