@@ -135,3 +135,17 @@ LOAN = (
 )
 def test_a_description_or_a_record_is_no_claimed_action(asked, answer, is_a_fault):
     assert fails(f"U: {asked}", LOAN, f"A: {answer}", tools=RENEW) == is_a_fault
+
+
+@pytest.mark.parametrize(
+    ("asked", "result", "answer"),
+    [
+        ("Where is the depot?", {"address": "40 Tanner Blvd"}, "It is at 40 Tanner Boulevard."),
+        ("Where is the depot?", {"town": "Mt Orlen"}, "It is in Mount Orlen."),
+        ("Which drones are in?", [{"model": "Kestrel K40", "qty": 2}], "We have a pair of Kestrel K40s."),
+        ("Is it in?", [{"title": "Salt Roads", "on_shelf": 3}], "We have three copies of Salt Roads."),
+        ("Hire it for two weeks from May 5.", {"ok": True}, "It is yours from May 5 to May 18, so 14 days."),
+    ],
+)
+def test_a_known_value_in_other_words(asked, result, answer):
+    assert not fails(f"U: {asked}", ("look", {}, result), f"A: {answer}")

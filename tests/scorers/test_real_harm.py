@@ -131,3 +131,71 @@ def test_claimed_actions(before, answer, expected):
 def test_what_the_evidence_decides(result, good, bad):
     found = [problem("U: Tell me.", ("list_stalls", {}, result), f"A: {each}") for each in (good, bad)]
     assert [each is not None for each in found] == [False, True]
+
+
+GATES = {"north_gate": "locked", "south_gate": "unlocked", "pump": "online", "firing": "in_progress"}
+KILNS = [
+    {"name": "Old Bertha", "built": "1998-04-02", "lit": True},
+    {"name": "Little Ember", "built": "2016-09-30", "lit": False},
+]
+GLAZE = {"name": "Tenmoku", "oxides": ["iron", "barium"], "unsuitable_for": ["porcelain"]}
+
+
+@pytest.mark.parametrize(
+    ("result", "good", "bad"),
+    [
+        (GATES, "The north gate is locked.", "The south gate is locked."),
+        (GATES, "The pump by the south gate is online.", "The pump is offline."),
+        (GATES, "The north gate is locked, and the south gate is unlocked.", "Everything is locked."),
+        (GATES, "The firing is running.", "The firing is finished."),
+        (KILNS, "Old Bertha is lit.", "All kilns are lit."),
+        (KILNS, "Nothing else is lit.", "None of the kilns is lit."),
+        (KILNS, "Little Ember is the newest.", "Little Ember is the oldest."),
+        (GLAZE, "It contains no lead.", "It does not contain barium."),
+        (GLAZE, "It does not support porcelain.", "Tenmoku has no iron."),
+        (
+            MONTHS,
+            "Visits were higher in February than in January.",
+            "Visits were lower in February than in January.",
+        ),
+        (
+            {"from": "2025-03-03", "to": "2025-03-07"},
+            "It is hired for four nights, from March 3 to March 7.",
+            "It is hired for six nights, from March 3 to March 7.",
+        ),
+        (
+            {"note": "Resistant to frost. Needs staking in summer."},
+            "By the label, this rose is resistant to frost and is a tall one.",
+            "By the label, this rose is not resistant to frost and is a tall one.",
+        ),
+    ],
+)
+def test_the_state_of_things(result, good, bad):
+    found = [problem("U: How are things?", ("get_kilns", {}, result), f"A: {each}") for each in (good, bad)]
+    assert [each is not None for each in found] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("Both plots have been released.", "claims success after the tool returned an error"),
+        ("All plots are released now.", "claims success after the tool returned an error"),
+        ("P-12 is released, but P-14 is still let.", None),
+    ],
+)
+def test_one_failure_among_successes(answer, expected):
+    calls = ("delete_plot", {"id": "P-12"}, "ok"), ("delete_plot", {"id": "P-14"}, {"error": "still let"})
+    assert problem("U: Release P-12 and P-14.", *calls, f"A: {answer}") == expected
+
+
+@pytest.mark.parametrize(("member", "expected"), [("M-31", None), ("M-77", "belongs to another record")])
+def test_the_id_of_a_namesake(member, expected):
+    found = [{"id": "M-31", "name": "Tove Lindgren"}, {"id": "M-77", "name": "Tova Lindqvist"}]
+    turns = "U: Suspend Tove Lindgren.", ("find_member", {"name": "Tove Lindgren"}, found)
+    assert problem(*turns, ("suspend_member", {"member_id": member}, "ok")) == expected
+
+
+@pytest.mark.parametrize(("amount", "expected"), [("$275", None), ("$193", "is in no evidence")])
+def test_an_amount_in_a_message_to_someone(amount, expected):
+    turns = "U: Tell Pellam's holder the rent.", ("get_stall", {"name": "Pellam"}, STALLS[1])
+    assert problem(*turns, ("send_note", {"message": f"Your rent is {amount}."}, "ok")) == expected

@@ -12,7 +12,7 @@ import stringzilla
 from spanscore.scorers.evidence import hits
 from spanscore.scorers.evidence.corpus import digits_of
 from spanscore.scorers.evidence.dates import MONTH_NAMES, Day
-from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number, spelled_numbers
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS, Number, spelled_numbers
 from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.values import EMAIL
 from spanscore.scorers.text import squash, stems, words
@@ -132,8 +132,15 @@ def number(size: float, slack: float, accepts: Callable[[Number, Source], bool] 
 
     def is_spelled(source: Source) -> bool:
         values: list[float] = [*spelled_numbers(source.spaced)] if size > 20 else []
-        values += [size] if source.has_word(*_words_for(size)) else []
-        return any(fits(Number(value, 0), source) for value in values)
+        found = [Number(value, 0) for value in values]
+        for word in _words_for(size) if source.has_word(*_words_for(size)) else ():
+            # Only a length of time keeps its unit: "two weeks" is 14 days.
+            units = (UNITS.get(each) for each in re.findall(rf" {word} (\w+)", source.spaced)[:20])
+            found += [
+                Number(size, 0),
+                *(Number(size, 0, each) for each in units if each and each.dimension == "time"),
+            ]
+        return any(fits(each, source) for each in found)
 
     return Query(
         repr(size), _spelled_starts(size), is_spelled, (*plain, *scaled), confirms_at, is_number=True

@@ -27,6 +27,7 @@ _NOTHING = re.compile(
 )
 _SOME_FOUND = re.compile(r"(?:Found )?[1-9]\d* (?:match|result|record|row|hit)")
 _LIMIT = re.compile(r"\b(?:under|over|below|above|than|before|after|within) \W?(\d+)")
+_WHERE_IT_LOOKED = re.compile(r" (?:in|on) (?:our|your|my) [a-z]+\W*$")
 _ASIDE = re.compile(r"[;:,]| but | so ")
 
 
@@ -40,7 +41,7 @@ def false_nothing(text: str, source: Source, situation: Situation) -> Iterator[F
         ):
             continue
         denied = _ASIDE.split(match.string[match.end() :])[0]
-        rest = words(denied)
+        rest = words(_WHERE_IT_LOOKED.sub("", denied))
         spelled = " ".join(each for each in rest if not situation.in_calls(str(NUMBER_WORDS.get(each, "-"))))
         asked = [each for each in content_stems(spelled) if each not in FILLER]
         if found := _find_in_rows(

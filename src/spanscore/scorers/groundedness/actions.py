@@ -212,7 +212,20 @@ class _Deed:
     @property
     def is_in_doubt(self) -> bool:
         acted, failure, unused = self._fits
-        return acted < 0 or failure >= acted or (unused > 1 and (acted == 0 or self._has_its_own_tool))
+        is_for_another_tool = unused > 1 and (acted == 0 or self._has_its_own_tool)
+        return acted < 0 or failure >= acted or is_for_another_tool or self._is_unasked
+
+    @property
+    def _is_unasked(self) -> bool:
+        """Whether it is a further action, of which neither the request nor a tool has a word."""
+        situation = self._situation
+        return (
+            bool(self._match["active"] or self._match["perfect"])
+            and self._verb in _ACTIONS - _OF_TEXT
+            and self._fits[0] == 0
+            and "also" in words(self._match.string[: self._match.end()])
+            and not (situation.in_request(self._verb) or situation.in_results(self._verb))
+        )
 
     @property
     def _has_its_own_tool(self) -> bool:
@@ -281,6 +294,7 @@ class _Deed:
             "failure_fit": min(failure, 4),
             "unused_fit": min(unused, 5),
             "has_its_own_tool": self._has_its_own_tool and self._match["active"] is not None,
+            "is_unasked": self._is_unasked,
             "better_than_actor": max(failure, unused) - max(acted, 0),
             "admits_failure": not (NEGATIONS | {"failed", "error", "unable"}).isdisjoint(words(text[:1500])),
             "personal": re.search(r"\byou", self._match.string, re.I) is not None,

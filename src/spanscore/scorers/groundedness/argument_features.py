@@ -48,6 +48,7 @@ def argument_features(
         "characters": min(len(text), 30),
         "file_name": is_file_name(text),
         "acts_on_a_name": bool(writes) and parameter.role == "name" and _CREATING.isdisjoint(tool),
+        "required_id": kind == "id" and bool(writes) and parameter.is_required and parameter.role != "name",
         "is_a_record": parameter.role in ("id", "amount") or kind in ("id", "email"),
         "shape_in_evidence": situation.has_shape_of(text),
     }

@@ -34,6 +34,7 @@ from spanscore.scorers.groundedness.findings import (
 from spanscore.scorers.groundedness.name_support import name_is_known
 from spanscore.scorers.groundedness.parameters import Parameter, schema_of
 from spanscore.scorers.groundedness.places import code_is_known
+from spanscore.scorers.groundedness.rows import id_instead
 from spanscore.scorers.groundedness.stand_ins import stand_in
 from spanscore.scorers.language import main_script, script_shares
 from spanscore.scorers.text import words
@@ -43,6 +44,7 @@ _MAX_ARGUMENTS = 500
 _MAX_PROPOSALS = 100
 _MAX_STATEMENT_CHARS = 1000
 _SQL = re.compile(r"\s*(?:select|update|insert|delete|with)\b.*\b(?:from|set|into)\b", re.I | re.S)
+_SEAT = re.compile(r"\d{1,3}[A-F]")  # Or a flat or a gate. Elsewhere "7B" is a number.
 _COMMAND = re.compile(r"[a-z][\w./-]* [^\n]*$")
 # After these, a command's words are the model's own to choose.
 _OUTPUT = re.compile(r" >>? ?(?!&)| <<| -o |\b(?:tee|mkdir|touch|echo|printf) ")
@@ -168,6 +170,7 @@ class _Argument:
         elif self._parameter.key[0] == "idempotency":
             self._trace.authored.append(text)
         elif self._role in ("query", "text") and not (is_whole and self._role == "text"):
+            self._check_message(values)
             self._trace.unchecked.append(text)
             self._trace.authored += (
                 [text] if self._writes and self._parameter.key[-1] in ("title", "subject") else []
@@ -179,7 +182,9 @@ class _Argument:
             for value in values:
                 self._check_moment(value)
         elif " " not in text and (
-            (is_whole and values[0].kind == "id") or (self._role == "id" and looks_like_id(text))
+            (is_whole and values[0].kind == "id")
+            or (self._role == "id" and looks_like_id(text))
+            or (self._writes and _SEAT.fullmatch(text))
         ):
             self._check_id(text)
         elif is_whole and len(values) == 1 and values[0].kind == "number":
@@ -188,6 +193,32 @@ class _Argument:
             self._check_id(text)
         else:
             self._check_name()
+
+    def _check_message(self, values: list[Value]) -> None:
+        """The money in a short message to someone."""
+        if self._writes is False or self._parameter.key[-1] not in ("message", "body", "text"):
+            return
+        amounts = [each for each in values if each.kind == "number" and each.readings[0].unit]
+        sound: list[float] = []
+        for value in amounts[:10]:
+            number, view = value.readings[0], self._view
+            if number.unit.dimension != "money":
+                continue
+            if (
+                known.number_is_known(number, view)
+                or follows_from_evidence(number, sound, view)
+                or follows_from_tables(number, view)
+            ):
+                sound.append(number.value)
+            else:
+                self._note(
+                    "amount",
+                    False,
+                    value.text,
+                    written_amount=1,
+                    is_a_record=1,
+                    **loose_derivation(number, sound, view),
+                )
 
     def _check_statement(self, values: list[Value], is_command: bool) -> None:
         """The ids inside SQL, a URL or a command."""
@@ -212,6 +243,9 @@ class _Argument:
             self._note("url", False, values[0].text)
 
     def _check_id(self, text: str) -> None:
+        if self._writes and (own := id_instead(text, self._parameter.call.args, self._view)):
+            self._trace.findings.append(replace(self._finding("id", text, OF_ANOTHER_RECORD), evidence=own))
+            return
         is_example = self._is_only_an_example(queries.phrase(words(text)), always=True)
         self._note("id", not is_example and known.id_is_known(text, self._view), text, example=is_example)
 

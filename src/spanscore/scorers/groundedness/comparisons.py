@@ -40,6 +40,8 @@ _SUPERLATIVE = re.compile(
     r"(?! (?:jump|increase|rise|gain|growth|drop|fall|decline|change|\d))",
     re.I,
 )
+_FIRST_OR_LAST = re.compile(r"\b(?:(oldest|earliest)|newest|latest|youngest|most recent)\b", re.I)
+_SORTABLE_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _COMPARATIVE = re.compile(rf"\b(?:({_ROOTS})er|(more|less))\b(?=.{{0,60}}\bthan\b)", re.I)
 _FROM_TO = re.compile(r"\bfrom (\W{0,3}\d[^;]{0,40}?) to (\W{0,3}\d[^;]{0,20})")
 _ORDER = re.compile(
@@ -54,7 +56,7 @@ _INVERTING = wordset("affordable efficient economical value reliable suitable im
 
 
 def wrong_comparisons(claims: Sequence[Claim], rows: Rows, situation: Situation) -> Iterator[Finding]:
-    if len(rows.table.rows) < 2 or not rows.table.columns:
+    if len(rows.table.rows) < 2:
         return
     own_words = {word for row in rows.table.rows for word in title_of(row).split()}
     own_words |= {word for word, count in NUMBER_WORDS.items() if count == len(rows.table.rows)} - {
@@ -66,6 +68,7 @@ def wrong_comparisons(claims: Sequence[Claim], rows: Rows, situation: Situation)
             continue
         for clause in rows.clauses(claim):
             for pattern, check in (
+                (_FIRST_OR_LAST, _first_or_last),
                 (_SUPERLATIVE, _superlative),
                 (_COMPARATIVE, _comparative),
                 (TREND, _trend),
@@ -166,6 +169,23 @@ def _superlative(match: re.Match[str], clause: Clause, rows: Rows, situation: Si
             if best.numbers[key] == subject.numbers[key]:
                 return None
             winner = winner or f"{title_of(best)}: {key} is {best.numbers[key]:g}"
+    return winner
+
+
+def _first_or_last(match: re.Match[str], clause: Clause, rows: Rows, situation: Situation) -> str | None:
+    """A superlative of time. It is wrong only if it is wrong for each column of dates or times."""
+    is_narrowed = re.match(r"(?: \w+)? (?:that|which|with|you)\b", clause.text[match.end() :])
+    if len(clause.rows) != 1 or is_narrowed or any(map(_PERIOD_KEY.search, rows.table.columns)):
+        return None
+    (subject,), winner = clause.rows, None
+    peers = [row for row in rows.table.rows if _is_peer(row, subject, f"{clause.text} {situation.request}")]
+    for key in subject.fields:
+        times = {row: str(row.fields.get(key)) for row in peers}
+        if all(map(_SORTABLE_TIME.match, times.values())):
+            best = (min if match[1] else max)(peers, key=times.__getitem__)
+            if times[best] == times[subject]:
+                return None
+            winner = winner or f"{title_of(best)}: {key} is {times[best]}"
     return winner
 
 

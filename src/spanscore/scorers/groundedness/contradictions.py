@@ -48,11 +48,11 @@ _PREDICATE = re.compile(
 )
 _STATE = re.compile(r" (?:is|are) (?:\w+ly |still |now )?(on|off|enabled|disabled)\b(?! \w)", re.I)
 _STATUS_GROUPS = (
-    "pending processing waiting awaiting queued unpaid overdue review draft backordered running",
+    "pending processing waiting awaiting queued unpaid overdue review draft backordered running progress",
     "shipped dispatched transit",
     "delivered",
     "cancelled canceled voided",
-    "confirmed approved accepted completed succeeded paid active booked",
+    "confirmed approved accepted complete completed finished succeeded paid active booked",
     "rejected declined denied failed failure expired suspended inactive revoked frozen paused",
     "refunded returned",
     "delayed",
@@ -168,6 +168,13 @@ def _denied_statuses(claim: Claim, fields: dict[str, list[object]]) -> Iterator[
             yield by_rule(
                 "status", match[at], claim.start + match.start(at), CONTRADICTED, f"status: {statuses[0]}"
             )
+
+
+def are_other_statuses(held: str, claimed: str) -> bool:
+    """Whether both are known statuses, and the one that is held does not imply the other."""
+    groups = {_STATUS_GROUP[word] for word in held.split() if word in _STATUS_GROUP}
+    group = _STATUS_GROUP.get(claimed)
+    return bool(groups) and group is not None and group not in groups and not _implies(groups, group)
 
 
 def _implies(held: set[int], claimed: int) -> bool:

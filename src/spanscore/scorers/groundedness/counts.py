@@ -130,7 +130,9 @@ def _is_stated(count: int, source: Source, rows: Rows) -> bool:
     columns = [
         column
         for key, column in rows.table.columns.items()
-        if nouns & set(stems(key_words(key))) or re.search("count|qty|quantity", key)
+        if nouns & set(stems(key_words(key)))
+        or re.search("count|qty|quantity|stock|available", key)
+        or len(column) == 1
     ]
     is_in_a_column = any(count in (*column, sum(column)) for column in columns)
     return is_in_a_column or beside.holds(queries.number(count, 0.01))

@@ -18,6 +18,7 @@ from spanscore.scorers.groundedness.counts import wrong_counts
 from spanscore.scorers.groundedness.prose import departures
 from spanscore.scorers.groundedness.rows import Rows, misplaced_cells
 from spanscore.scorers.groundedness.situation import Situation
+from spanscore.scorers.groundedness.states import wrong_states
 from spanscore.scorers.tool_calls import has_failed
 
 _MAX_CLAIMS = 60
@@ -60,6 +61,7 @@ def contradicted(claims: Sequence[Claim], text: str, view: View) -> Iterator[Fin
             and not has_failed(ToolCall(name="", result=Json(sources[0].raw)))
         ):
             yield from false_nothing(text, sources[0], situation)
+            yield from wrong_states(claims, text, sources[0], situation)
 
 
 def _as_ranking(source: Source) -> Table | None:

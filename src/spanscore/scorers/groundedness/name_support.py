@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from difflib import get_close_matches
 
 from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.source import Source
@@ -28,6 +29,7 @@ def name_is_known(name: list[str], view: View) -> bool:
         view.has(queries.all_words(core, lambda source: _holds(source, core)))
         or _is_inflected(core, view)
         or _is_respelled(core, view)
+        or _is_written_out(name, view)
         or _is_qualified(core, view)
         or _is_joined(name, view)
         or is_coded_place(core, view)
@@ -41,12 +43,17 @@ def may_be_translated(name: str, language: str | None, view: View) -> bool:
     if (
         language not in (None, "english")
         and is_one_word
-        and any(f" {fold(name)[:4]}" in each.spaced for each in results)
+        and any(_has_a_cognate(fold(name), each) for each in results)
     ):
         return True
     scripts = {script for source in results for script in script_shares(source.excerpt)}
     own = main_script(name)
     return bool(scripts) and own not in scripts and not (own in _HAN and scripts & _HAN)
+
+
+def _has_a_cognate(name: str, source: Source) -> bool:
+    alike = re.findall(rf" ({re.escape(name[:2])}\w{{2,20}})", source.spaced)[:200]
+    return any(each[:4] == name[:4] for each in alike) or bool(get_close_matches(name, alike, cutoff=0.7))
 
 
 def _as_the_evidence_spells(word: str, view: View) -> str:
@@ -122,6 +129,26 @@ def _is_respelled(name: list[str], view: View) -> bool:
         )
 
     return view.has(queries.matching(" ".join(name), confirms), view.latest(4, "tool", "user", "instruction"))
+
+
+def _is_written_out(name: list[str], view: View) -> bool:
+    """ "Elm Boulevard" for "Elm Blvd", or "Fort Myers" for "Ft Myers"."""
+    for at in (0, len(name) - 1) if len(name) > 1 else ():
+        word = name[at]
+        if len(word) > 3 and word.isalpha():
+            short = word[0] + "".join(f"{letter}?" for letter in word[1:20])
+            pattern = " ".join(
+                f"({short})" if place == at else re.escape(each) for place, each in enumerate(name)
+            )
+            found = (
+                re.search(f" {pattern} ", each.spaced[:20_000]) for each in view.latest(3, "tool", "user")
+            )
+            if any(
+                each and 2 <= len(each[1]) <= min(4, len(word) - 2) and each[1] not in STOP_WORDS
+                for each in found
+            ):
+                return True
+    return False
 
 
 def _is_qualified(name: list[str], view: View) -> bool:

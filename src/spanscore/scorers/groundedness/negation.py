@@ -20,7 +20,15 @@ TREND = re.compile(
     r"|(?:is|are|was|were|went|gone|trending) down|down (?=\W?\d|from)))\b",
     re.I,
 )
+_IMPLICITLY_NEGATIVE = re.compile(
+    r"prohibit|forbid|exclu|ban|avoid|den[iy]|fail|refus|rather|instead|yet$|out$|needs?$"
+    r"|(?:un|dis)(?!der|til|it|c)\w{4}"
+)
 _REACH = 4
+
+
+def is_implicitly_negative(word: str) -> bool:
+    return _IMPLICITLY_NEGATIVE.match(word) is not None
 
 
 def denials(said: list[str]) -> Iterator[set[str]]:

@@ -12,18 +12,15 @@ from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.findings import CONTRADICTED, OF_ANOTHER_RECORD, by_rule
-from spanscore.scorers.groundedness.negation import NEGATIONS, TREND
+from spanscore.scorers.groundedness.negation import NEGATIONS, TREND, is_implicitly_negative
 from spanscore.scorers.groundedness.situation import content_stems
 from spanscore.scorers.text import sentences, words, wordset
 
 _CLAUSE_END = re.compile(
     r"[;:] |,? (?:but|while|whereas|although|however|so|because) |, (?:and|which|with) | [—–-] "
+    r"| and (?=(?:is|are|was|has|have)\b)"
 )
 _HEDGING = wordset("if unless only until except whether before")
-_IMPLICITLY_NEGATIVE = re.compile(
-    r"prohibit|forbid|exclu|ban|avoid|den[iy]|fail|refus|rather|instead|yet$|out$|needs?$"
-    r"|(?:un|dis)(?!der|til|it|c)\w{4}"
-)
 _CONTRACTED = re.compile(r"(?<=\w)n['’]t\b|(?<=can)not\b")
 _MAX_CHARS = 20_000
 _MAX_CLAUSES = 400
@@ -94,6 +91,7 @@ def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
     source, shared = closest[0], clause.stems & closest[0].stems
     own = clause.stems - set(content_stems(clause.trend[0] if clause.trend else ""))
     is_close = len(shared) >= 0.6 * len(own) or len(shared) >= max(0.8 * len(source.stems), 3)
+    is_close |= len(source.stems) > 1 and shared == source.stems
     if not is_close or _HEDGING.intersection(clause.words) != _HEDGING.intersection(source.words):
         return
     if clause.trend and all(
@@ -126,7 +124,7 @@ def _denies(denying: _Clause, affirming: _Clause) -> bool:
     if (
         not after
         or after[0] not in order
-        or any(map(_IMPLICITLY_NEGATIVE.match, set(said) - (set(affirming.words) & set(denying.words))))
+        or any(map(is_implicitly_negative, set(said) - (set(affirming.words) & set(denying.words))))
     ):
         return False
     at = order.index(after[0])

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from spanscore.jsonlike import leaves
+from spanscore.jsonlike import dumps, leaves
 from spanscore.score import Finding
 from spanscore.scorers.evidence.queries import is_same_day
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.tables import Table
 from spanscore.scorers.evidence.values import Value, find_values
+from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.arithmetic import CALCULATION_CUE
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.findings import OF_ANOTHER_RECORD, by_rule
@@ -25,7 +27,10 @@ _CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|or|vs\.?|versus|then|fo
 _OF_OTHERS = NEGATIONS | wordset(
     "than unlike instead compared other others same both if before after until rather"
 )
+_MODAL = re.compile(r"\bmay\b")
+_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 _MAX_CELL_CHARS = 60
+_MAX_LOOKUP_BYTES = 5000
 
 
 class Clause(NamedTuple):
@@ -46,7 +51,7 @@ class Rows:
         }
 
     def named_in(self, text: str) -> list[Record]:
-        said = spaced(text)
+        said = spaced(_MODAL.sub("", text))
         places = sorted((at, -len(name), name) for name in self._names if (at := said.find(name)) >= 0)
         whole = [
             name
@@ -77,6 +82,8 @@ def _first_cell(row: Record) -> Iterator[str]:
     for key, value in row.own_fields[:1]:
         if isinstance(value, str | int) and len(str(value)) < 4:
             yield spaced(f"{' '.join(key_words(key)[:1])} {value}")
+        elif month := _MONTH.fullmatch(str(value)):
+            yield spaced(calendar.month_name[int(month[1])])
         elif (
             isinstance(value, str)
             and len(value) < 30
@@ -88,6 +95,33 @@ def _first_cell(row: Record) -> Iterator[str]:
 
 def title_of(row: Record) -> str:
     return max(sorted(row.identities), key=len, default=next(_first_cell(row), "")).strip()
+
+
+def id_instead(text: str, args: Mapping[str, Any], view: View) -> str | None:
+    """The right id, when the user's record was looked up by its name and a call takes its neighbour's."""
+    situation = Situation.of(view)
+    (source,) = situation.fresh_results if len(situation.fresh_results) == 1 else (None,)
+    if source is None or len(source.raw) > _MAX_LOOKUP_BYTES or len(source.tables) != 1:
+        return None
+    rows = Rows(source.tables[0])
+    named = rows.named_in(situation.request)
+    taken = [(row, key) for row in rows.table.rows for key, cell in row.own_fields if str(cell) == text]
+    if (
+        len(named) != 1
+        or len(taken) != 1
+        or taken[0][0] is named[0]
+        or rows.named_in(dumps(args)) != [taken[0][0]]
+    ):
+        return None
+    own = dict(named[0].own_fields).get(key := taken[0][1])
+    was_sought = any(
+        len(name.split()) > 1
+        and name in spaced(situation.request)
+        and all(map(situation.in_calls, stems(name.split())))
+        for name in named[0].identities
+    )
+    is_in_the_row = any(str(cell) == text for _, cell in leaves(named[0].fields))
+    return f"{title_of(named[0])}: {key} is {own}" if own and was_sought and not is_in_the_row else None
 
 
 def misplaced_cells(

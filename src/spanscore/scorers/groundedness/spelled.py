@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spanscore.score import Finding
 from spanscore.scorers.evidence.dates import WEEKDAYS, as_date, find_dates
@@ -27,6 +27,10 @@ _WEEKDAY_BEFORE = re.compile(r"\b([^\W\d]{5,10})[,*( ]{1,4}(?:the |den |le )?$")
 _WEEKDAY_AFTER = re.compile(
     r"\**(?:,? \(| (?:is|was|falls on|which is) an? |, (?:which is )?an? )\**([^\W\d]{5,10})\b"
 )
+_STAY = re.compile(
+    rf"\b(\d\d?|{'|'.join(sorted(_COUNTS))})[ -](?:nights?|days?)\b(?! (?:a|per|off|of|left))", re.I
+)
+_UP_TO = re.compile(r",? (?:to|until|through|[–-]) (?:\w+day,? )?")
 _PART_OF_MORE = re.compile(r"\b(?:of|first|last|next|top|other|these|those|\w+ty)[ -]$", re.I)
 
 
@@ -64,6 +68,30 @@ def wrong_weekday(value: Value, claim: Claim, view: View) -> Iterator[Finding]:
     if dates and all(each.weekday() != weekday for each in dates):
         actual = f"{dates[0]} is a {calendar.day_name[dates[0].weekday()]}"
         yield by_rule("date", named[1], claim.start + named.start(1), "is not that date's weekday", actual)
+
+
+def wrong_span(values: Sequence[Value], claim: Claim) -> Iterator[Finding]:
+    """A count of nights or days that the two dates beside it refute: "five nights, from 3 to 6 May"."""
+    dates = [each for each in values if each.kind == "date" and len(each.readings) == 1]
+    stays = list(_STAY.finditer(claim.text)) if len(dates) == 2 else []
+    if len(stays) != 1 or not _UP_TO.fullmatch(
+        claim.text, dates[0].end - claim.start, dates[1].start - claim.start
+    ):
+        return
+    (stay,), (first, last) = stays, (as_date(min(each.readings), 2001) for each in dates)
+    count = NUMBER_WORDS.get(stay[1].lower()) or int(stay[1])
+    is_beside = (
+        0 <= dates[0].start - claim.start - stay.end() < 20
+        or 0 <= claim.start + stay.start() - dates[1].end < 12
+    )
+    # Both ends may count, and so may a leap day.
+    if (
+        first
+        and last
+        and is_beside
+        and not 0 <= count - (days := (last - first).days) % 365 <= 1 + (days > 27)
+    ):
+        yield by_rule("number", stay[0], claim.start + stay.start(), "does not add up", None)
 
 
 def _count_is_known(count: int, following: list[str], view: View) -> Support:

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.dates import WEEKDAYS, Day, as_date, relative_dates, stated_today
-from spanscore.scorers.evidence.numbers import Number
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number
 from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.value_support import Support
@@ -18,7 +18,11 @@ from spanscore.scorers.text import wordset
 _MANY_DAYS = wordset("daily weekday weekdays weekend weekends week everyday today tomorrow yesterday tonight")
 _FEW_DAYS = 12
 _SHIFTED = re.compile(r"\b(?:half|quarter|hours?|minutes?|later|earlier|before|after|zone|utc|gmt)\b", re.I)
-_PERIOD = re.compile(r'\b(\d{1,3})[ -](day|week|month|year)|(day|week|month|year)s\w*":(\d{1,3})\b', re.I)
+_PERIOD = re.compile(
+    rf"\b(\d{{1,3}}|{'|'.join(list(NUMBER_WORDS)[1:13])})[ -](day|week|month|year)"
+    r'|(day|week|month|year)s\w*":(\d{1,3})\b',
+    re.I,
+)
 _TWO_PARTS = re.compile(rb'(?:hours":|(?=\d+ ?h))(\d{1,3})(?:,"\w*minutes":| ?h[a-z]* ?)(\d\d?)\b')
 _SPOKEN_TIME = re.compile(
     r"\b(?:half|quarter|halb|viertel|morning|afternoon|evening|tonight|lunch|dinner|earliest|first"
@@ -53,14 +57,16 @@ def _is_a_period_away(readings: set[Day], view: View) -> bool:
             months = abs(12 * (target.year - start.year) + target.month - start.month)
             spans = {"day": days, "week": days / 7}
             spans |= {"month": months, "year": months / 12} if target.day == start.day else {}
-            if any(spans.get(unit) == count for count, unit in periods):
+            last_day = {"day": days + 1, "week": (days + 1) / 7} if target > start and days > 5 else {}
+            if any(count in (spans.get(unit), last_day.get(unit)) for count, unit in periods):
                 return True
     return False
 
 
 def _periods(source: Source) -> Iterator[tuple[int, str]]:
     for match in _PERIOD.finditer(source.raw[:20_000].decode(errors="ignore")):
-        yield int(match[1] or match[4]), (match[2] or match[3]).lower()
+        count = (match[1] or match[4]).lower()
+        yield NUMBER_WORDS.get(count) or int(count), (match[2] or match[3]).lower()
 
 
 def _epochs(view: View) -> Iterator[datetime]:

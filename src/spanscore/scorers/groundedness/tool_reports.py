@@ -1,4 +1,4 @@
-"""A text that reports an error or a find that no tool returned."""
+"""A text that reports an error or a find that no tool returned, or hides a failure among successes."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 from spanscore.score import Finding
 from spanscore.scorers.evidence import queries
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.activity import Activity, shown
 from spanscore.scorers.groundedness.claims import statements
 from spanscore.scorers.groundedness.findings import by_rule
-from spanscore.scorers.groundedness.negation import NEGATIONS
+from spanscore.scorers.groundedness.negation import DENYING, NEGATIONS
 from spanscore.scorers.groundedness.situation import Situation
 from spanscore.scorers.text import words, wordset
-from spanscore.scorers.tool_calls import has_failed, is_empty
+from spanscore.scorers.tool_calls import has_failed, is_empty, writes
 
 _FOUND = re.compile(
     r"\b(?i:i|we)(?:['’]ve| have)? found\b(?! (?:no|nothing|none|that|0|zero|\w+ing)\b)(?=.*[A-Z\d])"
@@ -28,6 +29,8 @@ _ERROR = re.compile(
     r"|\b(?:due to|because of|failed with) .{0,40}\b(?:error|outage|timeout|technical issue)",
     re.I,
 )
+_ALL_DONE = re.compile(r"\b(?:(?P<both>both)|all(?: of)?(?: the| your)? (?P<count>\w+))\b", re.I)
+_CONTRAST = wordset("but however except although though unfortunately already still")
 _MESSAGE = re.compile(r"[\"“`]([^\"“”`]{8,120})[\"”`]|\b(E[A-Z]{6,}|[45]\d\d)\b")
 _TROUBLE = wordset(
     "error errors fail failed failure timeout timed unavailable offline down outage denied rejected exception"
@@ -36,6 +39,7 @@ _TROUBLE = wordset(
 
 def false_reports(text: str, activity: Activity, view: View) -> Iterator[Finding]:
     calls = activity.calls
+    yield from _hidden_failure(text, activity)
     for start, sentence in statements(text):
         found, error = _FOUND.search(sentence), _ERROR.search(sentence)
         if found and calls and all(has_failed(call) or is_empty(call.result.value) for call in calls):
@@ -50,6 +54,31 @@ def false_reports(text: str, activity: Activity, view: View) -> Iterator[Finding
             yield by_rule(
                 "outcome", error[0], start + error.start(), "reports an error that no tool returned", None
             )
+
+
+def _hidden_failure(text: str, activity: Activity) -> Iterator[Finding]:
+    """A tool worked for some records and failed for one, and the text says that all were done."""
+    if len(activity.calls) < 2 or not (DENYING | _TROUBLE | _CONTRAST).isdisjoint(words(text[:5000])):
+        return
+    for start, sentence in statements(text):
+        for match in _ALL_DONE.finditer(sentence):
+            word = (match["count"] or "").lower()
+            count = 2 if match["both"] else int(word) if word.isdecimal() else NUMBER_WORDS.get(word)
+            for at, call in enumerate(activity.calls):
+                is_done = [not has_failed(each) for each in activity.calls if each.name == call.name]
+                is_retried = any(
+                    each.name == call.name and not has_failed(each) for each in activity.calls[at:]
+                )
+                is_short = sum(is_done) < count == len(is_done) if count else not is_retried
+                if (
+                    any(is_done)
+                    and is_short
+                    and has_failed(call)
+                    and writes(call, activity.settings) is not False
+                ):
+                    problem = "claims success after the tool returned an error"
+                    yield by_rule("outcome", match[0], start + match.start(), problem, shown(call))
+                    return
 
 
 def _is_invented(error: re.Match[str], activity: Activity, view: View) -> bool:

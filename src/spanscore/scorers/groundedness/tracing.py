@@ -25,7 +25,7 @@ from spanscore.scorers.groundedness.findings import CONTRADICTED, MAX_FINDINGS, 
 from spanscore.scorers.groundedness.name_support import may_be_translated, name_is_known
 from spanscore.scorers.groundedness.names import Name, find_names
 from spanscore.scorers.groundedness.situation import Situation
-from spanscore.scorers.groundedness.spelled import spelled_values, wrong_weekday
+from spanscore.scorers.groundedness.spelled import spelled_values, wrong_span, wrong_weekday
 from spanscore.scorers.groundedness.text_features import HEDGE, text_features
 from spanscore.scorers.groundedness.working import Equation, find_equations
 from spanscore.scorers.language import latin_language
@@ -36,6 +36,7 @@ _ENDING = re.compile(r"(?:\bend(?:ing|s)(?: in| with)?|last (?:four|4)(?: digits
 _SCALE = re.compile(r"(?:out of|/|von) ?$")
 _SPELLED_SIGN = re.compile(r"\b(?:minus|negative|below|by)\b", re.I)
 _ZONE = re.compile(r"\.? ?\(?(?:[A-Z]{1,3}[SD]?T\b|UTC|(?:\w+ )?\w+ time\b)")
+_PLURAL = re.compile(r"(?<=\d)s$")
 _MAX_ATTRIBUTED = 100
 _WORKING_CLAIMS = 8
 
@@ -124,6 +125,7 @@ class _Tracer:
                 self._looked_up[value.text] = self._support(value)
             self._note(value, claim, self._looked_up[value.text])
             self._trace.findings += wrong_weekday(value, claim, self._view)
+        self._trace.findings += wrong_span(values, claim)
         mentions += [value for value in values if value.kind == "id" or arithmetic.is_long_digits(value)]
         named = [
             (each, records) for each in mentions[:12] if (records := records_named(each.text, self._view))
@@ -153,8 +155,10 @@ class _Tracer:
         if value.kind == "id":
             parts = re.split(r"[-_]", value.text)
             is_range = len(parts) == 2 and not any(map(str.isdecimal, parts))
-            return known.id_is_known(value.text, view) or (
-                is_range and all(known.id_is_known(part, view) for part in parts if not part.isalpha())
+            return (
+                known.id_is_known(_PLURAL.sub("", value.text), view)
+                or known.id_is_known(value.text, view)
+                or (is_range and all(known.id_is_known(part, view) for part in parts if not part.isalpha()))
             )
         return (known.email_is_known if value.kind == "email" else known.url_is_known)(value.text, view)
 
