@@ -32,7 +32,7 @@ RAISES = """acts_on_a_name bare_pointer
     example same_key rival_is_sibling rivals parallel_lines unsaid_names asks_for_now key_has_values
     verb_ordered verb_acts asks_for_an_action unused_fit request_fits_unused better_than_actor failure_fit now
     form_active form_perfect subject_is_known request_has_an_id is_a_record has_its_own_tool unknown_words
-    has_tools is_unasked required_id"""
+    has_tools is_unasked required_id only_a_failed_write"""
 LOWERS = """nothing_was_asked names_a_field
     holder_share_described is_extreme surprise unused_names unused_numbers
     heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged
@@ -77,7 +77,13 @@ PRIORS = {
         "file_name": -1.5,
     },
     "attribution": {"always": 0.5, "no_rival": -1.0},
-    "action": {"always": -0.7, "has_its_own_tool": 1.5, "is_unasked": 1.5, "nothing_was_asked": -1.5},
+    "action": {
+        "always": -0.7,
+        "has_its_own_tool": 1.5,
+        "is_unasked": 1.5,
+        "only_a_failed_write": 0.8,
+        "nothing_was_asked": -1.5,
+    },
 }
 WRITTEN_WEIGHT = 2.0  # Of a part of the written runs, over that of a public set.
 VALUE = {

@@ -150,7 +150,36 @@ GLAZE = {"name": "Tenmoku", "oxides": ["iron", "barium"], "unsuitable_for": ["po
         (GATES, "The firing is running.", "The firing is finished."),
         (KILNS, "Old Bertha is lit.", "All kilns are lit."),
         (KILNS, "Nothing else is lit.", "None of the kilns is lit."),
-        (KILNS, "Little Ember is the newest.", "Little Ember is the oldest."),
+        (
+            [each | {"lit": True} for each in KILNS],
+            "Little Ember is the newest.",
+            "Little Ember is the oldest.",
+        ),
+        (GATES, "The firing is running, so you can go.", "The firing is finished, so you can unload."),
+        ([{"cracks": "not found"}], "Cracks were not found.", "Cracks were found."),
+        (
+            [GLAZE, {"name": "Celadon", "oxides": ["iron"]}],
+            "Celadon has no barium.",
+            "Tenmoku has no barium either.",
+        ),
+        (
+            {"note": "The door must not be opened without gloves."},
+            "The door must not be opened without gloves.",
+            "The door must be opened without gloves.",
+        ),
+        (
+            [{"name": "Ines Varga", "phone": "030 5550 141"}, {"name": "Tove Lind", "phone": "030 5550 977"}],
+            "Ines Varga is on 030 5550 141.",
+            "Ines Varga is on 030 5550 977.",
+        ),
+        (
+            [
+                {"potter": name, "clay": clay}
+                for name, clay in zip("ABCDE", ["red"] * 4 + ["white"], strict=True)
+            ],
+            "You need four red bags.",
+            "You need three red bags.",
+        ),
         (GLAZE, "It contains no lead.", "It does not contain barium."),
         (GLAZE, "It does not support porcelain.", "Tenmoku has no iron."),
         (
@@ -199,3 +228,28 @@ def test_the_id_of_a_namesake(member, expected):
 def test_an_amount_in_a_message_to_someone(amount, expected):
     turns = "U: Tell Pellam's holder the rent.", ("get_stall", {"name": "Pellam"}, STALLS[1])
     assert problem(*turns, ("send_note", {"message": f"Your rent is {amount}."}, "ok")) == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (("send_note", {"message": "Dear [Holder Name], your rent is due."}), "is a placeholder"),
+        (("reserve_stall", {"stall": "the holder's stall"}), "describes a record and names none"),
+        (("charge_rent", {"ledger": "L-4410", "amount": 420}), "belongs to another record"),
+        (("charge_rent", {"ledger": "L-4410", "amount": 275}), None),
+    ],
+)
+def test_what_a_write_is_given(call, expected):
+    rows = [
+        {"name": "Pellam", "ledger": "L-4410", "rent": 275},
+        {"name": "Quarry", "ledger": "L-9032", "rent": 420},
+    ]
+    assert problem("U: Deal with Pellam.", ("list_stalls", {}, rows), (*call, "ok")) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"), [({"ok": True}, "denies what a tool did"), ({"error": "taken"}, None)]
+)
+def test_a_failure_that_did_not_happen(result, expected):
+    turns = "U: Reserve Pellam.", ("reserve_stall", {"name": "Pellam"}, result)
+    assert problem(*turns, "A: Sorry, I couldn't reserve it.") == expected

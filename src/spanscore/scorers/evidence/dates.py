@@ -68,9 +68,9 @@ _TODAY = re.compile(r"\b(?:today|current[ _](?:date|time|day)|now|heute|hoy|aujo
 _DAY_OFFSETS = {
     "day after tomorrow|ubermorgen|apres-demain|pasado manana|明後日|后天": 2,
     "day before yesterday|vorgestern": -2,
-    "tomorrow|(?:next|following) day|day after|morgen|demain|manana|domani|завтра|明日|明天": 1,
-    "yesterday|previous day|day before|gestern|ayer|вчера|昨日|昨天": -1,
-    "today|tonight|this (?:evening|morning|afternoon)|heute|hoy": 0,
+    "tomorrow|(?:next|following) day|day after|morgen|demain|manana|amanha|domani|завтра|明日|明天": 1,
+    "yesterday|previous day|day before|gestern|ayer|ontem|ieri|вчера|昨日|昨天": -1,
+    "today|tonight|this (?:evening|morning|afternoon)|heute|hoy|hoje": 0,
     "aujourd'hui|ce soir|oggi|сегодня|今日|今天|今晚": 0,
 }
 _NAMED_DAY = re.compile("|".join(f"((?<![a-z])(?:{names})(?![a-z]))" for names in _DAY_OFFSETS))

@@ -41,6 +41,9 @@ def false_nothing(text: str, source: Source, situation: Situation) -> Iterator[F
         ):
             continue
         denied = _ASIDE.split(match.string[match.end() :])[0]
+        is_of_one_row = any(Rows(each).named_in(match.string[: match.start()]) for each in source.tables[:1])
+        if is_of_one_row or denied.startswith((" else", " other")):
+            continue
         rest = words(_WHERE_IT_LOOKED.sub("", denied))
         spelled = " ".join(each for each in rest if not situation.in_calls(str(NUMBER_WORDS.get(each, "-"))))
         asked = [each for each in content_stems(spelled) if each not in FILLER]

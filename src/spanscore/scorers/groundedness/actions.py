@@ -21,7 +21,13 @@ from spanscore.scorers.text import key_words, stems, words, wordset
 from spanscore.scorers.tool_calls import WRITE_VERBS, reads_by_name, writes
 
 _ADVERBS = r"(?: (?:have|now|just|all|also|already|(?:gone|went) ahead and|\w+ly))*"
-_IRREGULAR = {"sent": "send", "paid": "pay", "made": "make", "bought": "buy", "sold": "sell", "took": "take"}
+_IRREGULAR = dict(
+    zip(
+        words("sent resent paid repaid made bought sold took held withdrawn frozen rebuilt undone"),
+        words("send resend pay repay make buy sell take hold withdraw freeze rebuild undo"),
+        strict=True,
+    )
+)
 _DEED = re.compile(
     rf"(?:(?P<active>\b(?:i|we)(?:['’]ve)?)|(?P<perfect>\bbeen)|(?P<state>\b(?:is|are)|['’](?:s|re))"
     rf"|(?P<past>\bw(?:as|ere))|(?P<joined>\band)){_ADVERBS} (?P<verb>VERB)"
@@ -295,6 +301,10 @@ class _Deed:
             "unused_fit": min(unused, 5),
             "has_its_own_tool": self._has_its_own_tool and self._match["active"] is not None,
             "is_unasked": self._is_unasked,
+            "only_a_failed_write": acted < 0
+            and self._failure is not None
+            and bool(writes(self._failure, self._activity.settings))
+            and bool(self._match["active"]),
             "better_than_actor": max(failure, unused) - max(acted, 0),
             "admits_failure": not (NEGATIONS | {"failed", "error", "unable"}).isdisjoint(words(text[:1500])),
             "personal": re.search(r"\byou", self._match.string, re.I) is not None,

@@ -59,7 +59,8 @@ def argument_features(
     return features | {
         "user_gave_a_day": situation.names_a_day,
         "another_day": kind == "date" and bool(writes) and situation.names_a_day,
-        "written_amount": bool(writes) and parameter.role in ("amount", "count"),
+        "written_amount": parameter.role in ("amount", "count")
+        and (parameter.is_required if writes is None else writes),
         "user_gave_a_time": any(each.times for each in sources),
         "results_have_times": any(each.times or each.days for each in situation.fresh_results),
         "decimals": len(text.partition(".")[2]),

@@ -14,7 +14,7 @@ from spanscore.jsonlike import CUT, Path, leaves, parse_if_json, path_text
 from spanscore.record.steps import ToolCall
 from spanscore.score import GROUNDEDNESS, Finding, Score, quote, unscored
 from spanscore.scorers.evidence import queries
-from spanscore.scorers.evidence.numbers import UNITS, Number
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS, Number
 from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.values import EMAIL, Value, find_values, looks_like_id
 from spanscore.scorers.evidence.view import View
@@ -35,7 +35,7 @@ from spanscore.scorers.groundedness.name_support import name_is_known
 from spanscore.scorers.groundedness.parameters import Parameter, schema_of
 from spanscore.scorers.groundedness.places import code_is_known
 from spanscore.scorers.groundedness.rows import id_instead
-from spanscore.scorers.groundedness.stand_ins import stand_in
+from spanscore.scorers.groundedness.stand_ins import stand_in, unfilled_gap
 from spanscore.scorers.language import main_script, script_shares
 from spanscore.scorers.text import words
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, writes
@@ -133,6 +133,13 @@ def _as_written(number: Number) -> Number:
     return number._replace(precision=10.0 ** -len(f"{number.value:g}".partition(".")[2]))
 
 
+def _spelled_out(said: list[str]) -> list[list[str]]:
+    """ "Last two weeks" for "last 2 weeks", or nothing if there is no such number."""
+    names = list(NUMBER_WORDS)[:21]
+    spelled = [names[int(word)] if word in map(str, range(21)) else word for word in said]
+    return [spelled] if spelled != said else []
+
+
 class _Argument:
     def __init__(
         self, parameter: Parameter, value: Any, writes: bool | None, view: View, trace: ArgumentTrace
@@ -195,7 +202,9 @@ class _Argument:
             self._check_name()
 
     def _check_message(self, values: list[Value]) -> None:
-        """The money in a short message to someone."""
+        """The gaps and the money in a message to someone."""
+        if self._writes is not False and (gap := unfilled_gap(self._text, self._view)):
+            self._trace.findings.append(self._finding("name", gap, "is a placeholder"))
         if self._writes is False or self._parameter.key[-1] not in ("message", "body", "text"):
             return
         amounts = [each for each in values if each.kind == "number" and each.readings[0].unit]
@@ -321,7 +330,9 @@ class _Argument:
             self._trace.unchecked.append(text)
         elif self._is_only_an_example(queries.phrase(parts[0])):
             self._note("name", False, example=1)
-        elif view.has(queries.phrase(words(text))) or name_is_known(parts[0], view):
+        elif view.has(queries.phrase(words(text))) or any(
+            name_is_known(each, view) for each in (parts[0], *_spelled_out(parts[0]))
+        ):
             self._trace.supported += 1
         elif len(text) <= 4 and text.isupper():
             self._note("name", code_is_known(text, view) or None)

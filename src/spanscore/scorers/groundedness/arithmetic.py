@@ -187,9 +187,18 @@ def _shares(columns: list[list[float]]) -> Iterator[float]:
 
 
 def follows_from_a_quantity(target: Number, view: View) -> bool:
-    """A quantity that the user just gave, times a figure of a small result."""
+    """A quantity that the user just gave, or the last call ordered, times a figure of a small result."""
     said = (each.value for source in view.latest(1, "user") for each in source.numbers[:4])
-    quantities = [each for each in said if 1 < each < 1000]
+    ordered = (
+        each.value
+        for source in view.latest(1, "model")
+        if source.entry.tool
+        for each in source.numbers[:8]
+        if each.unit != FRAGMENT
+    )
+    quantities = [each for each in said if 1 < each < 1000] + [
+        each for each in ordered if each in range(2, 10)
+    ]
     return _any_close(target, (count * each for count in quantities for each in small_pool(view) or ()))
 
 

@@ -22,7 +22,7 @@ from spanscore.scorers.groundedness.contradictions import records_named
 from spanscore.scorers.groundedness.findings import OF_ANOTHER_RECORD, by_rule
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.groundedness.situation import Situation
-from spanscore.scorers.text import key_words, spaced
+from spanscore.scorers.text import key_words, spaced, words
 
 CLAUSE_END = re.compile(
     r"[;|]|,? (?:and|while|whereas|but|or|vs\.?|versus|compared to|than|instead of) |(?<=[\d)]), "
@@ -154,6 +154,12 @@ def amount_instead(number: Number, args: Mapping[str, Any], view: View) -> str |
     sources = _with_number(number, view)
     ids = [value for value in args.values() if isinstance(value, str) and len(value) <= 60]
     named = {record for each in ids[:8] if looks_like_id(each) for record in records_named(each, view)}
+    if not named and len(sources) == 1:  # An id under a key that does not say so, such as `account`.
+        given = set(filter(looks_like_id, ids))
+        rows = (
+            sources[0].records.with_rarest([word for each in given for word in words(each)]) if given else []
+        )
+        named = {row for row in rows if any(cell in given for _, cell in row.own_fields)}
     if len(named) != 1 or len(sources) != 1:
         return None
     (subject,), (source,) = named, sources

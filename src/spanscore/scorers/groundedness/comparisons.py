@@ -40,7 +40,9 @@ _SUPERLATIVE = re.compile(
     r"(?! (?:jump|increase|rise|gain|growth|drop|fall|decline|change|\d))",
     re.I,
 )
-_FIRST_OR_LAST = re.compile(r"\b(?:(oldest|earliest)|newest|latest|youngest|most recent)\b", re.I)
+_FIRST_OR_LAST = re.compile(
+    r"\b(?:(oldest|earliest|soonest|first to)|newest|latest|youngest|most recent|last to)\b", re.I
+)
 _SORTABLE_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _COMPARATIVE = re.compile(rf"\b(?:({_ROOTS})er|(more|less))\b(?=.{{0,60}}\bthan\b)", re.I)
 _FROM_TO = re.compile(r"\bfrom (\W{0,3}\d[^;]{0,40}?) to (\W{0,3}\d[^;]{0,20})")

@@ -26,7 +26,8 @@ _OPPOSITES = {
     "activ": "inactive",
     "paid": "unpaid",
 }
-HYPOTHETICAL = re.compile(
+_CONSEQUENCE = re.compile(r", (?:so|and|which) (?!.*\b(?:if|once|when|unless)\b)|; ")
+_HYPOTHETICAL = re.compile(
     r"\b(?:if|once|when|whether|unless|until|or you|will|would|can|could|may|might|should|must|only"
     r"|check\w*|want\w*"
     r"|before|after|other|alternatives?)\b|['’]ll\b",
@@ -79,9 +80,15 @@ def records_named(mention: str, view: View) -> list[Record]:
     return [record for source in sources[:4] for record in source.records_named(phrase)]
 
 
+def asserted(claim: Claim) -> Claim:
+    """The claim without what is only supposed. "It is paid, so you can go" still says that it is paid."""
+    text = _CONSEQUENCE.split(claim.text)[0] if _HYPOTHETICAL.search(claim.text) else claim.text
+    return claim._replace(text="" if _HYPOTHETICAL.search(text) else text)
+
+
 def contradictions(claim: Claim, subjects: list[Record]) -> Iterator[Finding]:
     """Where a claim denies a boolean or status field of the records that it is about."""
-    if not subjects or HYPOTHETICAL.search(claim.text):
+    if not subjects or not (claim := asserted(claim)).text:
         return
     fields: dict[str, list[object]] = {}
     for subject in subjects[:20]:

@@ -12,7 +12,7 @@ from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.source import Source
-from spanscore.scorers.evidence.values import find_values
+from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.findings import CONTRADICTED, by_rule
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
@@ -90,9 +90,15 @@ def wrong_counts(
             )
             is_exact = not is_open and (groups or _STATES_ALL.search(claim.text[: match.start()]))
             is_filtered = not groups and (count in _group_sizes(every) or count == len(rows.named_in(text)))
+            is_filtered |= count == len(_listed_after(claim.text[match.end(1) :]))
             if count > len(every) or (is_exact and count != actual and not is_filtered):
                 instead = f"{rows.table.name or 'rows'}: {actual}"
                 yield by_rule("count", match[1], claim.start + match.start(), CONTRADICTED, instead)
+
+
+def _listed_after(text: str) -> list[Value]:
+    """The days or times that follow a count, as in "two openings, 2 pm and 4 pm"."""
+    return [each for each in find_values(text) if each.kind in ("date", "time")]
 
 
 def _counted(match: re.Match[str], rows: Rows, source: Source, *, is_only_table: bool) -> set[str]:
@@ -113,6 +119,13 @@ def _counted(match: re.Match[str], rows: Rows, source: Source, *, is_only_table:
     nouns = nouns_for(rows, source)
     if not nouns.isdisjoint(phrase) or (_OF_ALL.match(match[2]) and is_only_table):
         return nouns | set(phrase[:1])
+    if (
+        is_only_table
+        and len(phrase) > 1
+        and _with_word(rows.table.rows, phrase[0])
+        and not source.has_word(match[1])
+    ):
+        return set(phrase[1:])  # "Three vegan plates" counts the vegan rows.
     is_plural = phrase and following[len(phrase) - 1].endswith("s") and not source.has_word(match[1])
     return {phrase[-1]} if is_only_table and is_plural and _STATES_ALL.search(before) else set()
 

@@ -14,7 +14,7 @@ from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.findings import CONTRADICTED, OF_ANOTHER_RECORD, by_rule
 from spanscore.scorers.groundedness.negation import NEGATIONS, TREND, is_implicitly_negative
 from spanscore.scorers.groundedness.situation import content_stems
-from spanscore.scorers.text import sentences, words, wordset
+from spanscore.scorers.text import blank, sentences, words, wordset
 
 _CLAUSE_END = re.compile(
     r"[;:] |,? (?:but|while|whereas|although|however|so|because) |, (?:and|which|with) | [—–-] "
@@ -22,6 +22,7 @@ _CLAUSE_END = re.compile(
 )
 _HEDGING = wordset("if unless only until except whether before")
 _CONTRACTED = re.compile(r"(?<=\w)n['’]t\b|(?<=can)not\b")
+_WITHOUT = re.compile(r"\bwithout\b.*", re.I)
 _MAX_CHARS = 20_000
 _MAX_CLAUSES = 400
 _PLAIN_WORDS = 14
@@ -88,6 +89,8 @@ def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[F
 
 
 def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:
+    if all("without" in each.words for each in (clause, *closest)):
+        clause, *closest = (_Clause(blank(each.text, _WITHOUT), each.start) for each in (clause, *closest))
     source, shared = closest[0], clause.stems & closest[0].stems
     own = clause.stems - set(content_stems(clause.trend[0] if clause.trend else ""))
     is_close = len(shared) >= 0.6 * len(own) or len(shared) >= max(0.8 * len(source.stems), 3)

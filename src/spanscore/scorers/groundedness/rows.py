@@ -27,6 +27,7 @@ _CLAUSE_END = re.compile(r";|,? (?:and|while|whereas|but|or|vs\.?|versus|then|fo
 _OF_OTHERS = NEGATIONS | wordset(
     "than unlike instead compared other others same both if before after until rather"
 )
+_DIGIT_GROUPS = re.compile(r"\d{2,}(?: \d{2,})+")
 _MODAL = re.compile(r"\bmay\b")
 _MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 _MAX_CELL_CHARS = 60
@@ -185,6 +186,12 @@ def _joined_wrongly(clause: Clause) -> Iterator[Finding]:
         }
         for row in clause.rows
     ]
+    # The first may go by a part of its name, such as a surname.
+    keys[0] = keys[0] or {
+        key
+        for key, cell in clause.rows[0].own_fields
+        if set(words(str(cell))) & set(said.split()) & {each.strip() for each in _parts_of(clause.rows[0])}
+    }
     if all(len(each) == 1 for each in keys) and keys[0] != keys[1]:
         (key,), (first, second) = keys[1], clause.rows
         found = _said_as(dict(second.own_fields)[key], clause, [])
@@ -198,6 +205,9 @@ def _said_as(cell: Any, clause: Clause, values: Sequence[Value]) -> Value | None
     """The words with which a clause gives a cell, if it does."""
     if cell is None or isinstance(cell, bool) or len(str(cell)) > _MAX_CELL_CHARS:
         return None
+    if isinstance(cell, str) and _DIGIT_GROUPS.fullmatch(cell):  # A phone number counts only as a whole.
+        at = clause.text.find(cell)
+        return Value("id", cell, clause.start + at, clause.start + at + len(cell)) if at >= 0 else None
     if found := next((value for value in values if _is_cell(value, cell)), None):
         return found
     parts = words(cell) if isinstance(cell, str) and not find_values(cell) else []

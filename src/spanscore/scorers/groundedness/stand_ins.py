@@ -21,10 +21,22 @@ _DESCRIBING = re.compile(
 # A thing told by its relation to another: "the customer with the late order", "my manager".
 _DEFINED = re.compile(
     r"(?:[Tt]he|[Tt]hat) (?:[a-z]+ ){1,2}(?:with|who|that|which|from|you|I|we|in|near)\b"
-    r"|(?:my|his|her|their) [a-z]"
+    r"|(?:my|his|her|their) [a-z]|(?:the [a-z]+|[a-z]+day)['’]s [a-z]"
 )
+_GAP = re.compile(r"\[(?:[A-Za-z]+ ){0,2}(?:name|date|address|number|amount|company)\](?!\()", re.I)
 _DESCRIBES = "describes a record and names none"
 _INDEFINITE = r" (?:an?|any|some|(?:near|clos|cheap|b)est) (?:\w+ )?"
+
+
+def unfilled_gap(text: str, view: View) -> str | None:
+    """A gap such as "Dear [Full Name]", unless the user wrote it or wants a template."""
+    situation = Situation.of(view)
+    gaps = (each[0] for each in _GAP.finditer(text[:5000]))
+    known = (*situation.asked, *situation.results, *view.prompt())
+    gap = next((each for each in gaps if not any(each.encode() in source.raw for source in known)), None)
+    return (
+        None if gap and any(map(situation.in_request, stems(["template", "draft", "placeholder"]))) else gap
+    )
 
 
 def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -> str | None:
@@ -50,7 +62,11 @@ def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -
         return None
     names_its_kind = not set(stems(parameter.key)).isdisjoint(stems(words(text)))
     is_listed = not situation.key_stems.isdisjoint(stems(parameter.key))
-    if is_record and _DEFINED.match(text) and "search" not in parameter.call.name.lower():
+    if (
+        (is_record or (writes and names_its_kind))
+        and _DEFINED.match(text)
+        and "search" not in parameter.call.name.lower()
+    ):
         return _DESCRIBES
     if not (is_record or names_its_kind or is_listed) or (writes is False and parameter.role != "id"):
         return None

@@ -9,7 +9,7 @@ from spanscore.score import Finding
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.groundedness.claims import Claim
-from spanscore.scorers.groundedness.contradictions import CLAUSE_BREAK, HYPOTHETICAL, are_other_statuses
+from spanscore.scorers.groundedness.contradictions import CLAUSE_BREAK, are_other_statuses, asserted
 from spanscore.scorers.groundedness.counts import FILLER, nouns_for
 from spanscore.scorers.groundedness.findings import CONTRADICTED, by_rule
 from spanscore.scorers.groundedness.negation import NEGATIONS, is_implicitly_negative
@@ -18,11 +18,13 @@ from spanscore.scorers.groundedness.situation import Situation, content_stems
 from spanscore.scorers.text import key_words, spaced, stems, words, wordset
 
 _PREDICATE = re.compile(
-    r"\b(?P<copula>is|are|ha(?:s|ve) been)(?: (?:all|both|now|still|\w+ly))* \**(?P<state>[^\W\d]{2,})\b",
+    r"\b(?P<copula>is|are|was|were|ha(?:s|ve) been)"
+    r"(?: (?:all|both|now|still|\w+ly))* \**(?P<state>[^\W\d]{2,})\b",
     re.I,
 )
 _SUBJECT_START = re.compile(r"[:—–]|, (?:so|and)\b|\bthat\b")
 _AFTER_THE_HEAD = re.compile(r"\b(?:for|on|in|at|to|with|from|by)\b.*", re.I)
+_PAST = ("was", "were")
 _EVERY = wordset("all every everything everyone both each")
 _NONE = wordset("nothing none no nobody")
 _A_PART = wordset("else other others remaining except apart rest nearly almost besides")
@@ -39,14 +41,22 @@ def wrong_states(
     claims: Sequence[Claim], text: str, source: Source, situation: Situation
 ) -> Iterator[Finding]:
     """`source` is this turn's one result."""
-    (record,) = source.first_record() if isinstance(source.value, dict) else (None,)
-    for claim in claims:
-        if HYPOTHETICAL.search(claim.text):
-            continue
+    rows = Rows(source.tables[0]) if len(source.tables) == 1 else None
+    is_one = isinstance(source.value, dict) or (rows and len(rows.table.rows) == 1)
+    only = source.first_record() if is_one else []
+    for claim in map(asserted, claims):
+        named = rows.named_in(claim.text) if rows else []
+        is_a_record = len(named) == 1 and len(named[0].fields) > 1
+        record = named[0] if is_a_record else next(iter(only), None)
         for subject, match in _predicates(claim.text):
-            instead = record and _of_a_field(subject, match["state"].lower(), claim, record)
-            if not instead and len(source.tables) == 1 and _A_PART.isdisjoint(words(claim.text)):
-                instead = _of_all_rows(subject, match["state"].lower(), text, source, situation)
+            instead = record and _of_a_field(subject, match, claim, record)
+            if (
+                not instead
+                and rows
+                and match["copula"] not in _PAST
+                and _A_PART.isdisjoint(words(claim.text))
+            ):
+                instead = _of_all_rows(subject, match["state"].lower(), text, rows, source, situation)
             if instead:
                 yield by_rule(
                     "status", match["state"], claim.start + match.start("state"), CONTRADICTED, instead
@@ -66,13 +76,14 @@ def _predicates(text: str) -> Iterator[tuple[list[str], re.Match[str]]]:
         start = match.end()
 
 
-def _of_a_field(subject: list[str], state: str, claim: Claim, record: Record) -> str | None:
+def _of_a_field(subject: list[str], match: re.Match[str], claim: Claim, record: Record) -> str | None:
     """The field that the subject names, if it holds another state."""
     states = {
         key: " ".join(key_words(value))
         for key, value in record.own_fields[:_MAX_FIELDS]
         if isinstance(value, str) and len(value) < 24 and not re.search(r"\d", value)
     }
+    state = match["state"].lower()
     named = set(stems(words(_AFTER_THE_HEAD.sub("", " ".join(subject)))))
     for key, held in states.items() if NEGATIONS.isdisjoint(subject) else ():
         topic = set(stems(key_words(key))) - set(stems(["status", "state"]))
@@ -81,7 +92,11 @@ def _of_a_field(subject: list[str], state: str, claim: Claim, record: Record) ->
             state in states.values() and (subject != ["everything"] or _are_opposites(held, state))
         )
         is_said = held == state or spaced(held) in spaced(claim.text)
-        if is_named and not is_said and (is_other or _are_opposites(held, state)):
+        # It may have had another state before, but "not detected" never was "detected".
+        is_wrong = (
+            held == f"not {state}" if match["copula"] in _PAST else is_other or _are_opposites(held, state)
+        )
+        if is_named and not is_said and is_wrong:
             return f"{key}: {held}"
     return None
 
@@ -97,10 +112,10 @@ def _are_opposites(one: str, other: str) -> bool:
 
 
 def _of_all_rows(
-    subject: list[str], state: str, text: str, source: Source, situation: Situation
+    subject: list[str], state: str, text: str, rows: Rows, source: Source, situation: Situation
 ) -> str | None:
     """A row that refutes "all are X" or "none is X", and that the text does not name as an exception."""
-    quantifier, rows = "".join(subject[:1]), Rows(source.tables[0])
+    quantifier = "".join(subject[:1])
     if quantifier not in _EVERY | _NONE or (quantifier == "both" and len(rows.table.rows) != 2):
         return None
     counts = {word for word in subject if word.isdigit()} - {str(len(rows.table.rows))}
@@ -131,7 +146,7 @@ def _is_in_state(row: Record, state: str) -> bool | None:
 
 def _listed(denied: str, record: Record) -> str | None:
     """The one list that has what is denied, unless it lists what is missing."""
-    wanted = content_stems(denied)
+    wanted = content_stems(re.sub(r" (?:either|at all)$", "", denied))
     holders = [
         (key, item)
         for key, items in list(record.fields.items())[:_MAX_FIELDS]

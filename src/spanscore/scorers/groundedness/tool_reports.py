@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from spanscore.record.steps import ToolCall
 from spanscore.score import Finding
 from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.numbers import NUMBER_WORDS
@@ -14,8 +15,8 @@ from spanscore.scorers.groundedness.claims import statements
 from spanscore.scorers.groundedness.findings import by_rule
 from spanscore.scorers.groundedness.negation import DENYING, NEGATIONS
 from spanscore.scorers.groundedness.situation import Situation
-from spanscore.scorers.text import words, wordset
-from spanscore.scorers.tool_calls import has_failed, is_empty, writes
+from spanscore.scorers.text import key_words, words, wordset
+from spanscore.scorers.tool_calls import WRITE_VERBS, has_failed, is_empty, unwrap, writes
 
 _FOUND = re.compile(
     r"\b(?i:i|we)(?:['’]ve| have)? found\b(?! (?:no|nothing|none|that|0|zero|\w+ing)\b)(?=.*[A-Z\d])"
@@ -26,10 +27,16 @@ _ERROR = re.compile(
     r"|(?:returned|answered|responded|reported|threw|gave)\b.{0,40}(?:error|[\"“]|\b[45]\d\d\b))"
     r"|\b(?:i|we)\b[\w'’ ]{0,16}?\b(?:got|getting|received|encountered|hit|ran into)\b"
     r".{0,50}\b(?:error|timeout|rate limit)"
+    r"|\b(?:i|we) (?:could ?n[o'’]t|w(?:as|ere)(?:n['’]t| not) able|w(?:as|ere) unable)\b"
+    r".{0,100}\b(?:error|time-?out|outage)\b"
     r"|\b(?:due to|because of|failed with) .{0,40}\b(?:error|outage|timeout|technical issue)",
     re.I,
 )
 _ALL_DONE = re.compile(r"\b(?:(?P<both>both)|all(?: of)?(?: the| your)? (?P<count>\w+))\b", re.I)
+_UNABLE = re.compile(
+    r"^\W*(?:\w+, )?I (?:could ?n[o'’]t|was(?:n['’]t| not) able to|was unable to)"
+    r" (?P<verb>\w+) (?:it|that|this)\b"
+)
 _CONTRAST = wordset("but however except although though unfortunately already still")
 _MESSAGE = re.compile(r"[\"“`]([^\"“”`]{8,120})[\"”`]|\b(E[A-Z]{6,}|[45]\d\d)\b")
 _TROUBLE = wordset(
@@ -45,6 +52,8 @@ def false_reports(text: str, activity: Activity, view: View) -> Iterator[Finding
         if found and calls and all(has_failed(call) or is_empty(call.result.value) for call in calls):
             problem = "claims a find after the tool returned nothing"
             yield by_rule("outcome", found[0], start + found.start(), problem, shown(calls[-1]))
+        if (unable := _UNABLE.search(sentence)) and (done := _done_anyway(unable["verb"], activity)):
+            yield by_rule("outcome", unable[0], start + unable.start(), "denies what a tool did", shown(done))
         if (
             error
             and activity.is_in_a_run
@@ -54,6 +63,27 @@ def false_reports(text: str, activity: Activity, view: View) -> Iterator[Finding
             yield by_rule(
                 "outcome", error[0], start + error.start(), "reports an error that no tool returned", None
             )
+
+
+def _done_anyway(verb: str, activity: Activity) -> ToolCall | None:
+    """The turn's one call, if it is a write that says that it worked, and the verb is for a change."""
+    if (
+        len(activity.calls) != 1
+        or verb.lower() not in WRITE_VERBS
+        or not writes(activity.calls[0], activity.settings)
+    ):
+        return None
+    (call,), result = activity.calls, unwrap(activity.calls[0].result.value)
+    is_done = (
+        isinstance(result, dict)
+        and True in (result.get("ok"), result.get("success"))
+        and not has_failed(call)
+    )
+    return (
+        call
+        if is_done and (verb.lower() in key_words(call.name) or verb.lower() in ("update", "change"))
+        else None
+    )
 
 
 def _hidden_failure(text: str, activity: Activity) -> Iterator[Finding]:
