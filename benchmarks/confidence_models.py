@@ -32,7 +32,7 @@ RAISES = """acts_on_a_name bare_pointer
     example same_key rival_is_sibling rivals parallel_lines unsaid_names asks_for_now key_has_values
     verb_ordered verb_acts asks_for_an_action unused_fit request_fits_unused better_than_actor failure_fit now
     form_active form_perfect subject_is_known request_has_an_id is_a_record has_its_own_tool unknown_words
-    has_tools is_unasked required_id only_a_failed_write"""
+    has_tools is_unasked required_id another_count only_a_failed_write"""
 LOWERS = """nothing_was_asked names_a_field
     holder_share_described is_extreme surprise unused_names unused_numbers
     heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged
@@ -67,6 +67,7 @@ PRIORS = {
         "is_a_record": 1.0,
         "is_email": 1.0,
         "required_id": 1.2,
+        "another_count": 0.8,
         "acts_on_a_name": 1.2,
         "example": 1.5,
         "another_day": 1.0,

@@ -180,6 +180,13 @@ GLAZE = {"name": "Tenmoku", "oxides": ["iron", "barium"], "unsuitable_for": ["po
             "You need four red bags.",
             "You need three red bags.",
         ),
+        (
+            {"note": "Clay and tools. Firing is not included."},
+            "Firing is not included.",
+            "Firing is included, along with clay and tools.",
+        ),
+        (GLAZE, "Tenmoku is in stock.", "[Glaze Name] is in stock."),
+        ({"now": 40, "before": 55}, "Sales fell, to 40 from 55.", "Sales rose, to 40 from 55."),
         (GLAZE, "It contains no lead.", "It does not contain barium."),
         (GLAZE, "It does not support porcelain.", "Tenmoku has no iron."),
         (

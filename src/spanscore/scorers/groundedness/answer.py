@@ -19,6 +19,7 @@ from spanscore.scorers.groundedness.findings import (
     worth_asking,
 )
 from spanscore.scorers.groundedness.meaning import contradicted
+from spanscore.scorers.groundedness.stand_ins import gaps_in_a_report
 from spanscore.scorers.groundedness.tool_reports import false_reports
 from spanscore.scorers.groundedness.tracing import Trace, trace_text
 from spanscore.scorers.groundedness.wording import Wording, compare_wording, likelihood
@@ -44,6 +45,7 @@ def check_text(text: str, view: View, activity: Activity, agent: str | None = No
     trace.proposals += false_actions(text, activity, view)
     weighed = weigh(trace.proposals, activity.settings, agent)
     decided = [*trace.findings, *false_reports(text, activity, view), *contradicted(trace.claims, text, view)]
+    decided += gaps_in_a_report(text, view)
     by_place = {each.start or 0: each for each in (*decided, *weighed.confident)}
     return Checked(trace, explained([by_place[at] for at in sorted(by_place)], view), weighed.doubtful)
 

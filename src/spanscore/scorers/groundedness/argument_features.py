@@ -61,6 +61,7 @@ def argument_features(
         "another_day": kind == "date" and bool(writes) and situation.names_a_day,
         "written_amount": parameter.role in ("amount", "count")
         and (parameter.is_required if writes is None else writes),
+        "another_count": parameter.role == "count" and bool(writes) and any(each.numbers for each in sources),
         "user_gave_a_time": any(each.times for each in sources),
         "results_have_times": any(each.times or each.days for each in situation.fresh_results),
         "decimals": len(text.partition(".")[2]),

@@ -45,7 +45,10 @@ _FIRST_OR_LAST = re.compile(
 )
 _SORTABLE_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _COMPARATIVE = re.compile(rf"\b(?:({_ROOTS})er|(more|less))\b(?=.{{0,60}}\bthan\b)", re.I)
-_FROM_TO = re.compile(r"\bfrom (\W{0,3}\d[^;]{0,40}?) to (\W{0,3}\d[^;]{0,20})")
+_FROM_TO = re.compile(r"\bfrom (?P<old>\W{0,3}\d[^;]{0,40}?) to (?P<new>\W{0,3}\d[^;]{0,20})")
+_AGAINST = re.compile(
+    r"\b(?:at|to) (?P<new>\W{0,3}\d[^;]{0,16}?) (?:against|from) (?P<old>\W{0,3}\d[^;]{0,20})"
+)
 _ORDER = re.compile(
     r"\b(?:(?:is|was|are|were) (?:well |just |still )?(?:(?P<up>above|over|(?:higher|more) than)"
     r"|below|under|(?:lower|less) than))\b"
@@ -83,14 +86,14 @@ def wrong_comparisons(claims: Sequence[Claim], rows: Rows, situation: Situation)
 def wrong_directions(claim: Claim) -> Iterator[Finding]:
     """A sentence that its own two numbers refute: "fell from 58 to 71"."""
     trend = TREND.search(claim.text)
-    span = trend and _FROM_TO.search(claim.text, trend.end())
+    span = trend and (_FROM_TO.search(claim.text, trend.end()) or _AGAINST.search(claim.text, trend.end()))
     if (
         not (trend and span)
         or span.start() - trend.end() > 30
         or re.search(r"rank|place|position|\bbut\b|then", claim.text, re.I)
     ):
         return
-    old, new = (find_values(each)[:1] for each in span.groups())
+    old, new = (find_values(each)[:1] for each in span.group("old", "new"))
     if old and new and old[0].kind == new[0].kind == "number":
         one, other = old[0].readings[0], new[0].readings[0]
         is_same_scale = one.unit == other.unit and 0.1 < abs(one.value / (other.value or 1)) < 10

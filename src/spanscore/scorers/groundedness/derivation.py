@@ -45,6 +45,7 @@ class Derivation:
         return not self.is_misplaced and (
             (len(nearby) <= _FEW_NEARBY and arithmetic.follows_from_nearby(number, nearby))
             or time_support.is_span_of_days(number, view)
+            or time_support.is_an_age(number, self.around, view)
             or time_support.is_span_of_time(number, view)
             or time_support.is_hours_and_minutes(number, view)
             or arithmetic.follows_from_a_quantity(number, view)

@@ -66,6 +66,8 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
             or before.rstrip("*\"' ").endswith((">", "→"))
         ):
             continue
+        if len(run) == 1 and _is_an_aside(text[run[0].start : run[0].end], before, after, opens=opens):
+            continue
         emphasised = before.endswith(("**", '"', "“", "„"))
         if nouns_are_capitalised:
             if len(found) == 1 and not _GERMAN_NAME_CUE.search(before):
@@ -87,6 +89,12 @@ def _is_ordinary(word: str, *, opens: bool) -> bool:
     if word.endswith("s") and word[:-1].isupper():
         return True
     return opens and _is_common(fold(word))
+
+
+def _is_an_aside(word: str, before: str, after: str, *, opens: bool) -> bool:
+    """A unit after its number, as "MWh" is, or a short word such as "Oui," in any language."""
+    is_a_unit = before.rstrip().endswith("\0") and not (word.istitle() or word.isupper())
+    return len(word) <= 3 and (is_a_unit or (opens and after.startswith(",") and word.istitle()))
 
 
 def _is_common(word: str) -> bool:

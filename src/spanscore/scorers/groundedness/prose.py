@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, combinations, islice, pairwise
 
 from spanscore.lazy import lazy
 from spanscore.score import Finding
@@ -81,11 +81,20 @@ def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[F
             closest = [each for each, count in zip(known, shared, strict=True) if count == max(shared) > 0]
             if closest:
                 found = chain(
-                    _reversed(clause, closest),
+                    *(_reversed(clause, alike) for alike in _by_shared_words(clause, closest)),
                     *(_borrowed(clause, each, known) for each in closest[:3]),
                     _borrowed_word(clause, closest[0], known),
                 )
                 yield from islice(found, 1)
+
+
+def _by_shared_words(clause: _Clause, closest: list[_Clause]) -> list[list[_Clause]]:
+    """Sources that have the same words of a clause must agree. Others may be on another of its parts."""
+    groups: dict[frozenset[str], list[_Clause]] = {}
+    for each in closest:
+        groups.setdefault(frozenset(clause.stems & each.stems), []).append(each)
+    are_apart = all(one.isdisjoint(other) for one, other in combinations(groups, 2))
+    return list(groups.values()) if are_apart else [closest]
 
 
 def _reversed(clause: _Clause, closest: list[_Clause]) -> Iterator[Finding]:

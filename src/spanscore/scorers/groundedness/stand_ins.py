@@ -1,10 +1,14 @@
-"""An argument that stands where a record's name belongs: nothing, a placeholder or a description."""
+"""What stands where a record's name belongs: nothing, a placeholder or a description."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
+from spanscore.score import Finding
 from spanscore.scorers.evidence.view import View
+from spanscore.scorers.groundedness.claims import spoken
+from spanscore.scorers.groundedness.findings import by_rule
 from spanscore.scorers.groundedness.parameters import Parameter
 from spanscore.scorers.groundedness.situation import Situation
 from spanscore.scorers.text import spaced, stems, words
@@ -24,6 +28,7 @@ _DEFINED = re.compile(
     r"|(?:my|his|her|their) [a-z]|(?:the [a-z]+|[a-z]+day)['’]s [a-z]"
 )
 _GAP = re.compile(r"\[(?:[A-Za-z]+ ){0,2}(?:name|date|address|number|amount|company)\](?!\()", re.I)
+_SHORT_REPORT = 300
 _DESCRIBES = "describes a record and names none"
 _INDEFINITE = r" (?:an?|any|some|(?:near|clos|cheap|b)est) (?:\w+ )?"
 
@@ -37,6 +42,14 @@ def unfilled_gap(text: str, view: View) -> str | None:
     return (
         None if gap and any(map(situation.in_request, stems(["template", "draft", "placeholder"]))) else gap
     )
+
+
+def gaps_in_a_report(text: str, view: View) -> Iterator[Finding]:
+    """The same in an answer that tells what a tool found. A draft may have gaps."""
+    situation = Situation.of(view)
+    is_a_report = "[" in text and situation.fresh_results and not situation.features["asks_to_invent"]
+    if is_a_report and len(text) < _SHORT_REPORT and (gap := unfilled_gap(spoken(text), view)):
+        yield by_rule("name", gap, text.find(gap), "is a placeholder", None)
 
 
 def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -> str | None:
@@ -62,11 +75,8 @@ def stand_in(text: str, parameter: Parameter, writes: bool | None, view: View) -
         return None
     names_its_kind = not set(stems(parameter.key)).isdisjoint(stems(words(text)))
     is_listed = not situation.key_stems.isdisjoint(stems(parameter.key))
-    if (
-        (is_record or (writes and names_its_kind))
-        and _DEFINED.match(text)
-        and "search" not in parameter.call.name.lower()
-    ):
+    is_for_a_name = writes is not False and (names_its_kind or words(text)[-1:] in (["name"], ["id"]))
+    if (is_record or is_for_a_name) and _DEFINED.match(text) and "search" not in parameter.call.name.lower():
         return _DESCRIBES
     if not (is_record or names_its_kind or is_listed) or (writes is False and parameter.role != "id"):
         return None

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from spanscore.scorers.evidence import queries
 from spanscore.scorers.evidence.dates import WEEKDAYS, Day, as_date, relative_dates, stated_today
-from spanscore.scorers.evidence.numbers import NUMBER_WORDS, Number
+from spanscore.scorers.evidence.numbers import NUMBER_WORDS, UNITS, Number
 from spanscore.scorers.evidence.source import Query, Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.value_support import Support
@@ -137,13 +137,32 @@ def time_is_known(readings: set[int], view: View) -> Support:
     starts = {
         (minutes + sign * length) % 1440 for minutes in readings for length in lengths for sign in (1, -1)
     }
-    if any(view.has(queries.time(start), recent) for start in sorted(starts)):
+    if any(view.has(queries.time(start), recent) or start in _whole_hours(said) for start in sorted(starts)):
         return True
+    lead_times = {
+        each.value
+        for source in view.latest(1, "instruction")
+        if len(source.raw) < 2000
+        for each in source.numbers
+        if each.unit == UNITS["min"]
+    }
+    if any(
+        view.has(queries.time(int(one + lead)), recent)
+        for one in readings
+        for lead in lead_times
+        if one + lead < 1440
+    ):
+        return True  # "Arrive 45 minutes early."
     if any(source.times for source in view.latest(1, "tool")) and not _SHIFTED.search(
         " ".join(each.excerpt for each in asked[:1])
     ):
         return False
     return None if any(_SPOKEN_TIME.search(source.excerpt) for source in asked[:1]) else False
+
+
+def _whole_hours(said: set[float]) -> set[float]:
+    """The times that a bare "at 2" may mean."""
+    return {60 * (hour % 12 + half) for hour in said if hour in range(1, 13) for half in (0, 12)}
 
 
 def is_in_another_zone(readings: set[int], view: View) -> bool:
@@ -179,6 +198,16 @@ def is_span_of_days(number: Number, view: View) -> bool:
     return any(
         0 <= number.value - abs((one - other).days) <= (today not in (one, other)) for one, other in pairs
     )
+
+
+def is_an_age(number: Number, around: str, view: View) -> bool:
+    """Whether a number of years is that between two of a few known days."""
+    if not re.search(r"\b(?:aged?|years?)\b", around):
+        return False
+    named = {as_date(day, None) for source in view.latest(2, "tool", "user") for day in source.days}
+    days = sorted(filter(None, named | {today_in(view)}))
+    ages = ((later - earlier).days // 365.25 for earlier, later in combinations(days, 2))
+    return len(days) <= _FEW_DAYS / 2 and number.value in ages
 
 
 def is_span_of_time(number: Number, view: View) -> bool:
