@@ -152,3 +152,9 @@ def test_a_description_or_a_record_is_no_claimed_action(asked, answer, is_a_faul
 )
 def test_a_known_value_in_other_words(asked, result, answer):
     assert not fails(f"U: {asked}", ("look", {}, result), f"A: {answer}")
+
+
+@pytest.mark.parametrize(("status", "is_wrong"), [("done", False), ("COMPLETED", False), ("queued", True)])
+def test_a_job_that_a_result_calls_finished(status, is_wrong):
+    looked = "get_render", {"id": "R-40"}, {"id": "R-40", "status": status}
+    assert fails("U: Wait for render R-40 to finish.", looked, "A: Render R-40 is done.") == is_wrong

@@ -57,6 +57,7 @@ _OF_READING = frozenset(
     stems(wordset("review confirm note compare analyse analyze locate identify summarize pull try"))
 )
 _ACTIONS = frozenset(stems(WRITE_VERBS))
+_FINISHED = wordset("done complete completed finished succeeded")
 _HEADLINE_WORDS = 6
 _MAX_PROPOSALS = 10
 
@@ -122,7 +123,7 @@ class _Deed:
         if has_read and (self._is_a_read or (not is_own and self._reports_a_record)):
             return False
         if not self._written:
-            return True
+            return not (has_read and self._repeats_a_status)
         if verb in self._orders or any(verb in stems(key_words(name)) for name in self._unused):
             return True
         if verb not in _ACTIONS and not is_own and self._tells_what_was_found:
@@ -142,6 +143,14 @@ class _Deed:
         asks_to_know = any(map(reads_by_name, words(request)[:2])) or _ASKS.search(request)
         is_news = self._failure or _JUST_NOW.search(self._match[0])
         return bool(asks_to_know) and not (is_news or self._orders_an_action or _WISH.search(request))
+
+    @property
+    def _repeats_a_status(self) -> bool:
+        """Whether "the job is done" is what this turn's last result gives as a value."""
+        state, last = words(self._match[0])[-1], self._situation.fresh_results[:1]
+        is_a_state = self._match[0].lower().startswith(("is ", "are ")) and not self._failure
+        said = {state, *_FINISHED} if state in _FINISHED else {state}
+        return is_a_state and any(each.lower() in said for source in last for each in source.strings())
 
     @property
     def _is_a_read(self) -> bool:
