@@ -110,6 +110,15 @@ def print_row(title, labels):
     print(f"{title:58}{share(labels):6.1%} {counts:12} unscored {share(labels, 'unscored'):6.1%}")
 
 
+def report_unseen(show):
+    """The shipped trees, on runs that neither they nor the rules have seen."""
+    rows = defaultdict(list)
+    for chat in written_runs.load("unseen"):
+        _measure_run("unseen", chat, rows, show)
+    for title, labels in rows.items():
+        print_row(f"unseen: {title}", labels)
+
+
 def report(sets, seed, show):
     groups = groups_of(sets)
     examples = examples_in(groups)

@@ -11,7 +11,7 @@ import left_out
 import spanscore
 from spanscore import faults
 
-PARTS = ("text", "groundedness", "runs", "ifeval")
+PARTS = ("text", "groundedness", "unseen", "runs", "ifeval")
 
 
 def share(hits):
@@ -74,6 +74,8 @@ def main():
         )
     if "groundedness" in options.only:
         left_out.report(sets, options.seed, show)
+    if "unseen" in options.only:
+        left_out.report_unseen(show)
     if "ifeval" in options.only:
         print_rows(instruction_following(options.data, show))
 

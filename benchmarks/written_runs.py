@@ -1,4 +1,7 @@
-"""Short good and bad runs that were written for this project, in `written/`. They are model-labelled.
+"""Short good and bad runs that were written for this project. They are model-labelled.
+
+Those in `written/` are fitted on. Those in `unseen/` are only measured: before tuning on them, move them to
+`written/` and have new ones written.
 
 A line has `system`, `tools` by their signatures, `turns`, and the `fault`: the wrong words, or null.
 """
@@ -40,9 +43,9 @@ def as_chat(row, name):
     }
 
 
-def load():
+def load(folder="written"):
     return [
         as_chat(row, f"{path.stem}-{number}")
-        for path in sorted(Path(__file__).with_name("written").glob("*.jsonl"))
+        for path in sorted(Path(__file__).with_name(folder).glob("*.jsonl"))
         for number, row in enumerate(read_jsonl(path), 1)
     ]
