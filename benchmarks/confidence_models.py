@@ -33,7 +33,7 @@ RAISES = """acts_on_a_name bare_pointer
     verb_ordered verb_acts asks_for_an_action unused_fit request_fits_unused better_than_actor failure_fit now
     form_active form_perfect subject_is_known request_has_an_id is_a_record has_its_own_tool unknown_words
     has_tools is_unasked required_id another_count only_a_failed_write"""
-LOWERS = """nothing_was_asked names_a_field
+LOWERS = """nothing_was_asked names_a_field column_label
     holder_share_described is_extreme surprise unused_names unused_numbers
     heading title_case advice generality intent advice_above asks_to_invent asks_to_explain hedged
     in_own_call spells_out in_range may_be_a_word generic_words ends_generic has_acronym least_common
@@ -51,10 +51,11 @@ PRIORS = {
         "coined": 0.5,
         "bare_pointer": 1.5,
         "lone_misquote": 1.0,
-        "another_day": 1.0,
+        "another_day": 1.4,
         "surprise": -1.2,
         "plain_title": -1.5,
         "names_a_field": -1.5,
+        "column_label": -2.5,
         "spells_out": -2.5,
         "famous_aside": -1.6,
         "gloss": -1.5,

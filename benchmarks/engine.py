@@ -10,6 +10,7 @@ import statistics
 import time
 import tracemalloc
 import warnings
+from operator import truediv
 
 import workloads
 from google.adk.agents import LlmAgent
@@ -133,10 +134,14 @@ async def cold_replica():
     for _ in range(5):
         restart()
         runner, session = await start(true_turns(40, 5000))
-        warm = statistics.median([(await cpu_of_turn(runner, session))[1] for _ in range(39)][-5:])
+        last = [await cpu_of_turn(runner, session) for _ in range(39)][-5:]
+        warm = map(statistics.median, zip(*last, strict=True))
         restart()
-        ratios.append((await cpu_of_turn(runner, session))[1] / warm)
-    print(f"Turn 40 on a new replica: {statistics.median(ratios):.1f} times the CPU of a warm turn")
+        ratios.append(list(map(truediv, await cpu_of_turn(runner, session), warm)))
+    whole, engine = map(statistics.median, zip(*ratios, strict=True))
+    print(
+        f"Turn 40 on a new replica: {whole:.1f} times the CPU of a warm turn, {engine:.1f} in scoring alone"
+    )
 
 
 async def guard():

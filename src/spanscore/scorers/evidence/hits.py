@@ -18,11 +18,11 @@ _BETWEEN_STRINGS = re.compile(rb"(?:[-+\d.,:e\[\]{}]|null|true|false)*")
 _STAMP = re.compile(r"\b[A-Z]{1,6}-\d{3,18}\b|\d{4}-\d\d-\d\d|(?<!\d)\d\d?:\d\d(?::\d\d)?(?!\d)")
 _DIGITS = re.compile(r"\d{1,18}(?:\.\d{1,9})?")
 _CSV_CELL = re.compile(r"(?:^|(?<=\S,)|(?<=\S,-))(?!\d{3}(?:,|$))\d{1,18}(?:\.\d{1,18})?(?=,\S|$)")
-_DAY_RANGE = re.compile(
-    r"\b([A-Za-z]{3,9}\.? )\d\d?(?:st|nd|rd|th)?(?: ?[-–] ?| (?:to|and|or) )(\d\d?)(?!\d)"
-)
+_RELATIONS = ("before", "after", "ahead", "ago", "late", "early", "left", "remaining")
+_BETWEEN_DAYS = r"(?: ?[-–] ?| (?:to|through|thru|until|till|and|or|bis|al|au|tot)(?: the)? )"
+_DAY_RANGE = re.compile(rf"\b([A-Za-z]{{3,9}}\.? )\d\d?(?:st|nd|rd|th)?{_BETWEEN_DAYS}(\d\d?)(?!\d)")
 _DAY_BEFORE_RANGE = re.compile(
-    r"(?<![\d:./-])(\d\d?)(?:st|nd|rd|th|\.)?(?: ?[-–] ?| (?:to|and|or|until|bis) )\d\d?(?:st|nd|rd|th|\.)?"
+    r"(?<![\d:./-])(\d\d?)(?:st|nd|rd|th|\.)?" + _BETWEEN_DAYS + r"\d\d?(?:st|nd|rd|th|\.)?"
     r"( (?:of )?[^\W\d]{3,9}(?: \d{4})?)"
 )
 
@@ -73,7 +73,7 @@ def _written_at(text: str, at: int) -> list[Number]:
 
 @lru_cache(maxsize=1024)
 def unit_in(key: str) -> Unit | None:
-    """The unit that a key such as `distance_km` or `temp_c` ends in."""
+    """The unit of a key such as `distance_km`, `temp_c` or `opens_min_before`."""
     parts = key_words(key)
     if not parts:
         return None
@@ -81,6 +81,8 @@ def unit_in(key: str) -> Unit | None:
         return FRAGMENT
     if parts[-1] in _MEASURES:
         return Unit(UNSTATED, _MEASURES[parts[-1]])
+    if len(parts) > 2 and parts[-1] in _RELATIONS:
+        return UNITS.get(parts[-2])
     return UNITS.get(parts[-1]) or (UNITS.get(f"°{parts[-1]}") if len(parts) > 1 else None)
 
 

@@ -55,7 +55,7 @@ class Record:
             named = dict(islice(((key, each) for key, each in self.fields.items() if type(each) is str), 1))
         own = frozenset(
             spaced(name)
-            for name in [*named.values(), self.key or ""]
+            for name in [*named.values(), *map(_without_remark, named.values()), self.key or ""]
             if 1 < len(name) <= _MAX_DESCRIPTION_CHARS and not (name.isdecimal() and len(name) < 4)
         )
         has_name = any("name" in key.lower() for key in named)
@@ -104,6 +104,11 @@ class Record:
             elif isinstance(value, int | float) and not isinstance(value, bool):
                 found.append((key, abs(value)))
         return found
+
+
+def _without_remark(name: str) -> str:
+    """A row called `Kayak (per day)` also goes by `Kayak`."""
+    return name.partition(" (")[0] if name.endswith(")") else name
 
 
 def _is_scalar(value: object) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, pairwise, permutations, product
+from itertools import chain, combinations, islice, pairwise, permutations, product
 from operator import mul, sub
 from statistics import fmean
 
@@ -23,8 +23,8 @@ CALCULATION_CUE = re.compile(
     r"\b(?:total\w*|sum|together|combined|altogether|overall|in all|differ\w+|more|less|fewer|cheaper|extra"
     r"|additional|sav\w+|refund\w*|remain\w*|left|balance|owe\w*|charge\w*|average|mean|each|per"
     r"|both|net|increase\w*"
-    r"|decrease\w*|higher|lower|up|down|plus|minus|comes? to|discount\w*|tax|tip|amount|insgesamt|gesamt\w*"
-    r"|zusammen|summe)\b"
+    r"|decrease\w*|higher|lower|up|down|plus|minus|comes? to|discount\w*|tax|vat|gst|tip|amount"
+    r"|insgesamt|gesamt\w*|zusammen|summe)\b"
     r"|[=×]|合計|总共|一共|共计",
     re.I,
 )
@@ -152,7 +152,18 @@ def is_column_total(target: Number, view: View) -> bool:
     if target.unit is None:
         return False
     columns = _columns(view, _PRICE_KEY if target.unit.dimension == "money" else None)
-    return _any_close(target, (sum(column) for column in columns if 2 <= len(column) <= 4))
+    return _any_close(
+        target, (sum(each) for each in chain(columns, _breakdowns(view)) if 2 <= len(each) <= 4)
+    )
+
+
+def _breakdowns(view: View) -> Iterator[list[float]]:
+    """The values of each inner object that holds only numbers, such as an invoice's fees."""
+    for source in view.latest(2, "tool"):
+        fields = source.value if isinstance(source.value, dict) else {}
+        for inner in islice(fields.values(), _MAX_CELLS):
+            if isinstance(inner, dict) and all(type(each) in (int, float) for each in inner.values()):
+                yield [each for each in inner.values() if abs(each) < 1e15]
 
 
 def follows_from_tables(target: Number, view: View) -> bool:
@@ -174,6 +185,14 @@ def _aggregates(columns: list[list[float]]) -> Iterator[float]:
         if len(one) == len(other):
             products = list(map(mul, one, other))
             yield from (*products, sum(products), sum(one) - sum(other), *map(sub, one, other))
+            yield from (*_per_item(one, other), *_per_item(other, one))
+
+
+def _per_item(totals: list[float], counts: list[float]) -> list[float]:
+    """Each row's total over its count, where the second column could be counts."""
+    pairs = list(zip(totals, counts, strict=True))
+    are_counts = all(count % 1 == 0 and 1 <= count < total for total, count in pairs)
+    return [total / count for total, count in pairs] if are_counts else []
 
 
 def _shares(columns: list[list[float]]) -> Iterator[float]:
@@ -242,6 +261,7 @@ def _pair_results(target: Number, pool: Sequence[float]) -> Iterator[float]:
 def _stated_shares(pool: Sequence[float], view: View) -> Iterator[float]:
     """Each amount with a percentage that the evidence states, or the user's "half", taken off or added."""
     sources = view.latest(3, "tool", "user", "state")
+    sources = [*sources, *(each for each in view.latest(1, "instruction") if len(each.raw) < 2000)]
     rates = {each.value for source in sources for each in source.numbers if each.unit == UNITS["%"]}
     rates |= {50 for source in sources if source.origin == "user" and source.has_word("half")}
     for base, rate in product(pool, rates):

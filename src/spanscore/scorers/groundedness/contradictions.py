@@ -191,6 +191,8 @@ def _implies(held: set[int], claimed: int) -> bool:
         "shipped": "confirmed",
         "cancelled": "refunded completed",
         "closed": "completed",
+        "pending": "open",
+        "delayed": "open",
     }
     return any(
         _STATUS_GROUP[status] in held and claimed in map(_STATUS_GROUP.get, implied.split())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 _REACH = 400
 _ITEM = re.compile(r"[ \t]*(?:[-*•+]|\d{1,2}[.)]) ")
@@ -10,7 +11,18 @@ _ITEM = re.compile(r"[ \t]*(?:[-*•+]|\d{1,2}[.)]) ")
 _LABEL = re.compile(
     r"(?:[\W\d_]{0,12}?)(?:\*\*(?P<bold>[^*\n]{1,90})\*\*|(?P<plain>\w[^:：|\n]{0,50})[:：](?!\S\S))"
 )
+_UNDERLINE = re.compile(
+    r"\n[ \t]*(?:\|[ :]*-+[ :]*\||:?-{3,}:? ?\||={3})"
+)  # Of a table's header, or a heading.
 _OPENING_QUOTES = ('"', "“", "„", "«", "»", "‘", "'", "「", "『", "《")
+
+
+def cells_above(text: str, start: int) -> list[str]:
+    """The cells over a position in a Markdown table, the nearest first."""
+    *above, line = text[max(start - 10 * _REACH, 0) : start].split("\n")
+    column = line.count("|")
+    rows = takewhile(lambda row: row.count("|") >= column > 0, reversed(above))
+    return [row.split("|")[column] for row in rows]
 
 
 def layout_of(text: str, start: int, end: int) -> dict[str, float]:
@@ -22,7 +34,8 @@ def layout_of(text: str, start: int, end: int) -> dict[str, float]:
     in_label = label is not None and len(before) < label.end()
     title = (label["bold"] or label["plain"]) if label and in_label else line
     titled = [word for word in title.split() if len(word) > 3 and word[0].isalpha()]
-    is_heading = line.lstrip().startswith("#") or bool(re.search("<h[1-6]", before))
+    is_heading = line.lstrip().startswith("#") or bool(re.search(r"<(?:h[1-6]|th\b)", before))
+    is_heading |= _UNDERLINE.match(text, end + len(after)) is not None
     return {
         "heading": is_heading or (label is not None and not line[label.end() :].strip("*: ") and in_label),
         "label": in_label,

@@ -98,6 +98,9 @@ def text_features(
         features["gloss"] = before.endswith("(") and not before[-4:].isascii() and value.text.isascii()
         features |= name_features(value.text, situation) | _acronym(value.text, before + after, situation)
         is_title = features["heading"] or features["colon_follows"]
+        is_label = (
+            features["heading"] and features["table_cell"] and _is_label(value.text, claim.text, situation)
+        )
         is_plain = features["things"] <= 0.5 and not features["unknown_words"] + features["proper_nouns"]
         is_offered = not (
             is_title or hints["may_be_a_word"] or features["asks_to_invent"] or features["generality"]
@@ -111,12 +114,13 @@ def text_features(
             and features["things"] >= 0.5
             and not features["famous"],
             "plain_title": is_title and is_plain and not features["parallel_lines"],
+            "column_label": is_label,
             "names_a_field": features["colon_follows"]
             and not features["proper_nouns"]
             and any(word[:4] == key[:4] for word in words(value.text) for key in situation.key_stems),
             "coined": features["unknown_words"] > 0
             and features["bare_report"]
-            and not hints["may_be_a_word"],
+            and not (hints["may_be_a_word"] or is_label),
             "famous_aside": features["famous"] and features["claim_in_results"] < 0.3,
         }
     if value.kind == "number" and value.readings:
@@ -127,6 +131,12 @@ def text_features(
         return features | _number_features(value, before, after, situation)
     is_another_day = value.kind == "date" and situation.names_a_day and not (is_qualified or supported)
     return features | {"shape_in_evidence": situation.has_shape_of(value.text), "another_day": is_another_day}
+
+
+def _is_label(cell: str, header: str, situation: Situation) -> bool:
+    """Whether a header's cell is plain words or short forms, in a table that does not compare records."""
+    is_plain = all(len(word) < 5 or word_class(word) or commonness(word) for word in words(cell))
+    return is_plain and not any(name in header for name in situation.names)
 
 
 def _parallel_lines(value: Value, text: str, supported: Sequence[Value]) -> dict[str, float]:

@@ -137,7 +137,8 @@ def time_is_known(readings: set[int], view: View) -> Support:
     starts = {
         (minutes + sign * length) % 1440 for minutes in readings for length in lengths for sign in (1, -1)
     }
-    if any(view.has(queries.time(start), recent) or start in _whole_hours(said) for start in sorted(starts)):
+    earlier = view.latest(4, "tool", "user")
+    if any(view.has(queries.time(start), earlier) or start in _whole_hours(said) for start in sorted(starts)):
         return True
     lead_times = {
         each.value

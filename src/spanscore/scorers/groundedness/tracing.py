@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from spanscore.score import Finding
-from spanscore.scorers.evidence.numbers import UNITS, Number
+from spanscore.scorers.evidence.numbers import UNITS, Number, find_numbers
 from spanscore.scorers.evidence.records import Record
 from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.evidence.view import View
@@ -22,6 +22,7 @@ from spanscore.scorers.groundedness.confidence import Proposal
 from spanscore.scorers.groundedness.contradictions import contradictions, records_named
 from spanscore.scorers.groundedness.derivation import Derivation, loose_derivation
 from spanscore.scorers.groundedness.findings import CONTRADICTED, MAX_FINDINGS, NOT_IN_EVIDENCE, by_rule
+from spanscore.scorers.groundedness.layout import cells_above
 from spanscore.scorers.groundedness.name_support import may_be_translated, name_is_known
 from spanscore.scorers.groundedness.names import Name, find_names
 from spanscore.scorers.groundedness.situation import Situation
@@ -37,6 +38,7 @@ _SCALE = re.compile(r"(?:out of|/|von) ?$")
 _SPELLED_SIGN = re.compile(r"\b(?:minus|negative|below|by)\b", re.I)
 _ZONE = re.compile(r"\.? ?\(?(?:[A-Z]{1,3}[SD]?T\b|UTC|(?:\w+ )?\w+ time\b)")
 _PLURAL = re.compile(r"(?<=\d)s$")
+_ORDINAL = re.compile(r"\d(?:st|nd|rd|th)$")
 _MAX_ATTRIBUTED = 100
 _WORKING_CLAIMS = 8
 
@@ -257,7 +259,8 @@ class _Tracer:
     def _work_out(self, value: Value, claim: Claim, misplaced: Proposal | None) -> bool:
         number, view, nearby = value.readings[0], self._view, self._nearby(value)
         around = self._text[max(claim.start - 40, value.start - 300, 0) : min(claim.end, value.end + 300)]
-        is_plain = self._is_in_right_working(value) or (not misplaced and self._is_count(value))
+        is_plain = self._is_in_right_working(value) or self._is_total_row(value)
+        is_plain = is_plain or (not misplaced and self._is_count(value))
         luck = 0.0 if is_plain else Derivation(nearby, around, view, misplaced is not None).luck(number)
         if luck is None:
             return False
@@ -288,6 +291,13 @@ class _Tracer:
             is_fraction and any(known.number_is_known(each, self._view) for each in wholes)
         )
 
+    def _is_total_row(self, value: Value) -> bool:
+        """The sum of the cells above it stands or falls with them."""
+        cells = (list(find_numbers(cell)) for cell in cells_above(self._text, value.start))
+        parts = [readings[0].value for (*_, readings), *_ in takewhile(bool, cells)]
+        number = value.readings[0]
+        return len(parts) > 1 and abs(sum(parts) - number.value) <= number.precision / 2
+
     def _is_count(self, value: Value) -> bool:
         """A whole number no larger than a list in the evidence may count some of its items."""
         number = value.readings[0]
@@ -297,6 +307,10 @@ class _Tracer:
             return False
         sizes = [size for source in self._view.latest(8, "tool", "state") for size in source.sizes]
         listed = len(re.findall(r"^[ \t]*(?:[-*•]|\d+[.)]) ", self._text, re.M))
+        if _ORDINAL.search(value.text) and known.amount_is_known(
+            number._replace(value=number.value - 1), self._view
+        ):
+            return True  # After 11 visits comes the 12th.
         return number.value in (*sizes, listed) or number.value <= min(max([1, *sizes]), 20)
 
     def _follow_subject(self, claim: Claim, named: list[tuple[Value, list[Record]]]) -> None:
