@@ -70,4 +70,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="spanscore")
 def main() -> None:
-    """Score Google ADK agents for groundedness, loops and instruction adherence."""
+    """Score Google ADK agents for groundedness, loops, instruction adherence and completion."""
