@@ -1,4 +1,4 @@
-"""Groundedness, loop and instruction-adherence scores on the spans of Google ADK agents."""
+"""Groundedness, loop, instruction-adherence and completion scores on the spans of Google ADK agents."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
