@@ -31,6 +31,9 @@ def test_unsupported_words_are_highlighted_beside_the_nearest_evidence(berlin_re
     page = open_report(berlin_recording)
     assert page.locator(".said mark").all_inner_texts() == ["Green Lotus Garden"] * 2
     assert "restaurants[1].name: Spree Garden" in page.locator(".evidence").first.inner_text()
+    assert page.locator("div.fail").all_inner_texts() == [
+        "The same call was made 3 times and brought nothing new."
+    ]
     assert page.locator("#causes tr").count() == 1 + 3
     assert "search_agent > search_restaurants" in page.locator("#places").inner_text()
 
@@ -53,7 +56,8 @@ def test_text_from_a_trace_stays_text(open_report):
 def test_ten_thousand_runs_are_paged_and_filtered_and_their_drift_is_marked(open_report):
     def run(number):
         is_bad = number % (4 if number >= 8000 else 50) == 0
-        return chat("U: Is it 15?", f"A: It is {71 if is_bad else 15}.") | {"id": f"s{number}"}
+        answer = f"A: It costs ${71 if is_bad else 15}."
+        return chat("U: How much is it?", ("get_price", {}, {"price": 15}), answer) | {"id": f"s{number}"}
 
     rare = chat("U: Dinner?", *[("search", {}, RESTAURANTS)] * 3) | {"id": "rare"}
     page = open_report(write_chats("chats.jsonl", [*map(run, range(9999)), rare]))

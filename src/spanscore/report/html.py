@@ -16,11 +16,14 @@ from spanscore.jsonlike import dumps
 from spanscore.report.causes import Cause, causes_of, step_title
 from spanscore.report.summary import Summary
 from spanscore.run import Run, Step
-from spanscore.score import LABELS
+from spanscore.score import LABELS, Finding, Score
+from spanscore.scorers.completion.endings import ENDINGS
 
 _MAX_TEXT = 1500
 _MAX_VALUE = 500
 _BASELINE_SHARE = 0.3
+# These kinds of finding point at no words, and their score's reason says more.
+_TOLD_BY_REASON = {"repeat", "route", *ENDINGS}
 
 
 class Report:
@@ -119,8 +122,7 @@ class Report:
 
 
 def _step(step: Step) -> dict[str, Any]:
-    own = [score for score in step.scores.values() if not score.inherited]
-    findings = [finding for score in own for finding in score.findings]
+    findings = [finding for score in step.scores.values() for finding in _listed_findings(score)]
     if step.kind == "tool":
         text = _cut(json.dumps(step.args, ensure_ascii=False), _MAX_TEXT) if step.args else ""
         quoted = [json.dumps(each.value, ensure_ascii=False)[1:-1] for each in findings]
@@ -140,12 +142,22 @@ def _step(step: Step) -> dict[str, Any]:
         if result is None
         else _cut(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False), _MAX_VALUE),
         "scores": [
-            [each.name, each.score, each.label, "" if each.inherited else each.reason]
+            [
+                each.name,
+                each.score,
+                each.label,
+                "" if each.inherited else each.reason,
+                bool(_listed_findings(each)),
+            ]
             for _, each in sorted(step.scores.items())
         ],
         "findings": [[each.value[:200], each.problem, each.evidence] for each in findings[:10]],
         "facts": {key: value for key, value in step.facts.items() if key != "first_failure"},
     }
+
+
+def _listed_findings(score: Score) -> list[Finding]:
+    return [] if score.inherited else [each for each in score.findings if each.kind not in _TOLD_BY_REASON]
 
 
 def _pieces(text: str, ranges: list[tuple[int, int]]) -> list[str]:

@@ -136,7 +136,7 @@ function stepView(step) {
     failures.length ? "step failed" : "step",
     html("div", "head", html("span", "muted", step.kind), html("strong", "", step.name), chips, facts),
     evidence.length && said ? html("div", "beside", said, html("div", "", evidence)) : [said, ...evidence],
-    failures.filter(([name]) => !evidence.length || name === "loop_count" || name === "completion").map(([, , , reason]) => html("div", "fail", reason)),
+    failures.filter(([, , , , hasFindings]) => !hasFindings).map(([, , , reason]) => html("div", "fail", reason)),
     step.result && html("details", "", html("summary", "", "result"), html("p", "said data", step.result)),
   );
   view.style.marginLeft = `${Math.min(step.depth, 8) * 16}px`;
