@@ -25,6 +25,13 @@ async def test_the_applications_guard_applies_and_its_set_up_comes_back():
     assert (instrumentor.active.settings.sample_rate, instrumentor.active.arguments["guard"]) == (0, GUARD)
 
 
+async def test_a_run_is_scored_however_little_time_the_application_gives_its_scores():
+    spanscore.instrument(hold_seconds=1e-6)
+    with ScoredSpans() as scored:
+        await book_a_phantom()
+        assert calls(scored, "book", "groundedness.label") == ["fail"]
+
+
 async def test_settings_add_up(scored_spans):
     scored_spans.configure(guard=GUARD)
     scored_spans.configure(capture_content=True)

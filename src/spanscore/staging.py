@@ -19,6 +19,7 @@ from spanscore.adk.conversing import USER_ID, runner_for, say
 from spanscore.record.result import Result
 from spanscore.run import Run, scored_run
 
+_HOLD_S = 100.0
 _PATIENCE_S = 120
 
 
@@ -49,9 +50,11 @@ class ScoredSpans:
 
     def __enter__(self) -> ScoredSpans:
         self._outer = instrumentor.active.arguments if instrumentor.active else None
-        # A staged run must not be skipped, reach production's metrics and alerts, or wait for an endpoint.
+        # A staged run must not be skipped, be shed on a slow machine, reach production's metrics and
+        # alerts, or wait for an endpoint.
         staged = {
             "sample_rate": 1.0,
+            "hold_seconds": _HOLD_S,
             "meter_provider": NoOpMeterProvider(),
             "logger_provider": NoOpLoggerProvider(),
         }

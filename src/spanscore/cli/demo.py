@@ -31,7 +31,7 @@ def demo(as_json: bool, output: str | None, model: str | None) -> None:
         with (
             ExitStack() as stack,
             quietly(),
-            ScoredSpans(capture_content=True, hold_seconds=100.0, sample_rate=1.0, model=model) as scored,
+            ScoredSpans(capture_content=True, model=model) as scored,
         ):
             destinations = span_destinations(stack, output, None, [])
             for session_id in _TITLES:

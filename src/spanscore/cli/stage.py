@@ -39,9 +39,7 @@ def staged(reference: str, options: dict[str, Any], **overrides: Any) -> Iterato
         settings = {name: value for name, value in asked.items() if value} | overrides
         settings["scorers"] = list({each.name: each for each in (*own, *given.custom)}.values())
         try:
-            with ScoredSpans(
-                **settings, capture_content=True, hold_seconds=100.0, wait_for_model=True
-            ) as scored:
+            with ScoredSpans(**settings, capture_content=True, wait_for_model=True) as scored:
                 assert instrumentor.active is not None
                 yield Stage(agent, scored, instrumentor.active.scoring)
         except ConfigError as error:
