@@ -250,6 +250,18 @@ async def test_when_scoring_is_stuck_spans_go_out_unscored_and_are_counted(score
     }
 
 
+async def test_a_flush_that_runs_out_of_time_is_no_fault(scored, containing):
+    provider, released = MeterProvider([InMemoryMetricReader()]), threading.Event()
+    provider.get_meter("app").create_observable_gauge("slow", [lambda _: released.wait(30) and []])
+    scored.configure(meter_provider=provider)
+    await converse(agent("a", ["Hello."]), ["Hi."])
+    assert spanscore.flush(0) is False
+    time.sleep(0.05)
+    released.set()
+    eventually(lambda: all(thread.name != "spanscore-flush" for thread in threading.enumerate()))
+    assert not containing
+
+
 async def test_flush_tells_the_truth_about_a_backend_that_is_down(monkeypatch, containing):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", f"http://127.0.0.1:{free_port()}/v1/traces")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1")

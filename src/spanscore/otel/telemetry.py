@@ -34,6 +34,8 @@ ADK_CONTENT_KEYS = frozenset(
     + ["gen_ai.tool.call.arguments", "gen_ai.tool.call.result"]
 )
 
+_MIN_EXPORT_S = 10
+
 
 class Telemetry:
     def __init__(self, settings: Settings, privacy: Privacy, providers: Providers) -> None:
@@ -83,7 +85,8 @@ class Telemetry:
         def export() -> bool:
             providers = filter(None, map(self.providers.get, SIGNALS))
             flushes = [provider.force_flush for provider in providers if hasattr(provider, "force_flush")]
-            results = [flush(max(int((deadline - time.monotonic()) * 1000), 1)) for flush in flushes]
+            # A meter provider raises when its time is up, so it is `within` that keeps the deadline.
+            results = [flush(int(max(timeout, _MIN_EXPORT_S) * 1000)) for flush in flushes]
             return False not in results
 
         forwarded = self.hold.wait_until_empty(timeout)
