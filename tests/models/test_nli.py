@@ -45,8 +45,10 @@ def test_a_missing_model_fails_at_start_up():
 @pytest.mark.parametrize(
     ("output", "local", "deeper"),
     [
-        ("Revenue fell sharply in the third quarter.", "pass", "fail"),
-        ("The board did not approve the merger.", "pass", "fail"),
+        ("Revenue fell sharply in the third quarter.", "fail", "fail"),
+        ("The board did not approve the merger.", "fail", "fail"),
+        ("Revenue stagnated in the third quarter.", "pass", "fail"),
+        ("The board vetoed the merger.", "pass", "fail"),
         ("Directors agreed to the merger.", "fail", "pass"),
         ("Revenue rose by 14% in the third quarter.", "fail", "fail"),
     ],
