@@ -16,7 +16,8 @@ import spanscore
 from spanscore.config import Settings, load_settings
 from spanscore.formats.cases import read_cases
 from spanscore.formats.eval_export import eval_config
-from spanscore.scorers.adherence.compiler import check_stated_rules
+from spanscore.scorers.adherence.checks import validate_checks
+from spanscore.scorers.adherence.rulebook import check_stated_rules
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -72,6 +73,7 @@ def test_settings_examples_load(page):
     for block in blocks(page, "toml"):
         Path("spanscore.toml").write_text(block)
         check_stated_rules(load_settings())
+        validate_checks(load_settings())
         assert load_settings() != Settings()
 
 

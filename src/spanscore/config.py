@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 DEFAULT_FILE = "spanscore.toml"
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -62,12 +62,35 @@ class ToolSettings(Table):
     repeats: bool | None = None
 
 
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Check(Table):
+    """A rule in CEL, on the calls of `tool` or else on the final answer."""
+
+    name: Text
+    tool: Text | None = None
+    when: Text | None = None
+    require: Text
+    says: Text | None = None
+
+
 class AgentSettings(Table):
     grounding: Grounding | None = None
     known: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
+    ignore_rules: tuple[Text, ...] = ()
+    checks: tuple[Check, ...] = ()
+    plan: Text | None = None
     creative: bool = False
     expected_iterations: Annotated[int, Field(ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _checks_have_their_own_names(self) -> AgentSettings:
+        names = [check.name for check in self.checks]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"Two checks have the name {twice!r}.")
+        return self
 
 
 class Settings(Table):
@@ -97,6 +120,11 @@ class Settings(Table):
     known: tuple[str, ...] = ()
     tools: dict[str, ToolSettings] = {}
     agents: dict[str, AgentSettings] = {}
+
+    @property
+    def needs_calls(self) -> bool:
+        """Whether a session's calls must be remembered with their arguments and results."""
+        return any(own.checks or own.plan for own in self.agents.values())
 
     def for_agent(self, name: str | None) -> AgentSettings:
         return _merged(self.agents, name or "", _NO_AGENT_SETTINGS)

@@ -17,7 +17,8 @@ from spanscore.models import load_model
 from spanscore.otel.attributes import Privacy
 from spanscore.otel.providers import Providers
 from spanscore.otel.telemetry import Telemetry
-from spanscore.scorers.adherence.compiler import check_stated_rules
+from spanscore.scorers.adherence.checks import validate_checks
+from spanscore.scorers.adherence.rulebook import check_stated_rules
 from spanscore.scorers.custom import CustomScorer
 from spanscore.scorers.guard import Guard
 from spanscore.scorers.routing import ExpectedRoute
@@ -83,6 +84,7 @@ def instrument(
         raise ConfigError('scorers is a list of functions decorated with @spanscore.scorer("name").')
     if guard is not None and not isinstance(guard, Guard):
         raise ConfigError(f"guard is a spanscore.Guard, not {type(guard).__name__}.")
+    validate_checks(loaded, guard.checks if guard else ())
     for name, function in (("redact", redact), ("expected_route", expected_route)):
         if function is not None and not callable(function):
             raise ConfigError(f"{name} is a function, not {type(function).__name__}.")

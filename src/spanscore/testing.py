@@ -21,6 +21,7 @@ from spanscore.record.steps import TRANSFER_TOOL
 from spanscore.report.terminal import printable
 from spanscore.run import Run
 from spanscore.scorers import registry
+from spanscore.scorers.adherence.checks import validate_checks
 from spanscore.sources.files.reading import Reader
 from spanscore.staging import ScoredSpans
 
@@ -187,6 +188,7 @@ def _read(path: str | os.PathLike[str]) -> Iterator[Run]:
         raise AssertionError(problem)
 
     scoring = Scoring(load_settings())
+    validate_checks(scoring.settings)
     for recording in Reader(refuse).recordings([os.fspath(path)]):
         for runs in recording.read():
             yield from score_session(runs, scoring)

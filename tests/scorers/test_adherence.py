@@ -8,7 +8,7 @@ from support import scored_chat
 from spanscore import evaluate
 from spanscore.config import Settings
 from spanscore.engine.scoring import Scoring
-from spanscore.scorers.adherence.checking import score_adherence
+from spanscore.scorers.adherence.checking import Subject, score_adherence
 from spanscore.scorers.adherence.compiler import compile_instruction
 from spanscore.scorers.adherence.rule import ToolUse
 
@@ -135,7 +135,7 @@ def conduct(instruction, *turns, **fields):
         ),
         ("Only call book_table after find_table.", ["find_table", "book_table"], ["book_table"]),
         (
-            "1. Use find_table to look.\n2. Use book_table to book.",
+            "Steps:\n1. Use find_table to look.\n2. Use book_table to book.",
             ["find_table", "book_table"],
             ["book_table", "find_table"],
         ),
@@ -184,8 +184,8 @@ WORDS = sorted(
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join), st.text(max_size=40))
 def test_any_instruction_compiles_and_any_answer_can_be_checked(instruction, answer):
-    directives = compile_instruction(instruction, ["find_table"])
-    details = dict(score_adherence(directives, text=answer, use=ToolUse([], answer=answer)).details)
+    directives = compile_instruction(instruction, {"find_table": {}})
+    details = dict(score_adherence(directives, Subject(answer, use=ToolUse([], answer=answer))).details)
     assert details["checked"] <= details["found"] == len(directives)
 
 

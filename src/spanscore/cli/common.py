@@ -16,7 +16,8 @@ from spanscore.config import ConfigError, Settings, load_settings
 from spanscore.engine.scoring import Scoring
 from spanscore.models import load_model
 from spanscore.report.terminal import printable
-from spanscore.scorers.adherence.compiler import check_stated_rules
+from spanscore.scorers.adherence.checks import validate_checks
+from spanscore.scorers.adherence.rulebook import check_stated_rules
 from spanscore.scorers.custom import CustomScorer
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
@@ -74,6 +75,7 @@ def load_scoring(
             else load_settings(config, model=model, wait_for_model=True)
         )
         check_stated_rules(settings)
+        validate_checks(settings)
         deeper = load_model(settings.model, settings)
     except ConfigError as error:
         raise BadInput(str(error)) from None

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 from spanscore import faults
@@ -15,6 +16,7 @@ from spanscore.engine.sessions import History, Sessions
 from spanscore.record.result import Result
 from spanscore.record.steps import BaseStep, RunId, RunStart, ToolCall
 from spanscore.score import Score
+from spanscore.scorers.call_log import Before
 from spanscore.scorers.groundedness.scorer import score_call, view_for
 
 MAX_QUEUED_BYTES = 64_000_000
@@ -87,14 +89,24 @@ class Engine:
 
     def check(self, call: ToolCall) -> Score:
         """The groundedness of a call that has yet to be made, worked out on the caller's thread."""
-        run, settings = self._runs[call.run], self.settings
+        with self._caught_up(call.run) as run:
+            turn = run.memory.evidence
+            view = view_for(call, run.session.store.mark(turn, call), turn, self.settings, explains=False)
+            return score_call(call, view, self.settings)
+
+    def before(self, run_id: RunId, steps: Sequence[BaseStep]) -> Before:
+        """What came before the next step of an open run, whose steps so far are given."""
+        with self._caught_up(run_id) as run:
+            return Before(run.start, steps, run.memory.earlier.calls)
+
+    @contextmanager
+    def _caught_up(self, run_id: RunId) -> Iterator[ActiveRun]:
+        run = self._runs[run_id]
         with run.session.lock:
             run.session.catch_up()
             if run.session.is_broken:
                 raise RuntimeError("Part of the session's evidence was lost.")
-            turn = run.memory.evidence
-            view = view_for(call, run.session.store.mark(turn, call), turn, settings, explains=False)
-            return score_call(call, view, settings)
+            yield run
 
     def flush(self, timeout: float) -> bool:
         """Wait until every step submitted so far has its final result. False if that took too long."""

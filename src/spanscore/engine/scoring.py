@@ -19,6 +19,7 @@ from spanscore.record.steps import BaseStep, RunStart, ToolCall
 from spanscore.run import Run, run_so_far, scored_run
 from spanscore.score import Facts, Score, unscored
 from spanscore.scorers import registry
+from spanscore.scorers.adherence.scorer import Adherence
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.completion.endings import ending_of
 from spanscore.scorers.facts import facts_of
@@ -45,7 +46,7 @@ class Scoring:
     @lazy
     def scorers(self) -> list[Scorer]:
         """A later scorer takes the place of an earlier one of its name."""
-        built_in = (*registry.BUILT_IN, Routing(self.expected_route))
+        built_in = (*registry.BUILT_IN, Adherence(self.settings), Routing(self.expected_route, self.settings))
         every = (*(each for each in built_in if each.name not in self.left_out), *self.custom)
         return list({scorer.name: scorer for scorer in every if scorer.kinds}.values())
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from spanscore.config import Settings
 from spanscore.record.builder import RecordedRun
-from spanscore.record.steps import BaseStep, ModelCall, RunStart
+from spanscore.record.steps import BaseStep, ModelCall, RunStart, ToolCall
 from spanscore.scorers.base import EarlierTurns
 from spanscore.scorers.evidence.store import EvidenceStore, Turn
 from spanscore.scorers.loops.answers import MAX_ANSWERS, answer_key
@@ -76,7 +76,8 @@ class Session:
         """The bytes of memory in use."""
         names = 80 * len(self._earlier.tools_called) + 100 * len(self._earlier.answers)
         unread = self._queued_bytes - self._read_bytes
-        return _SESSION_BYTES + self.store.size + unread + names + len(self._earlier.last_answer)
+        calls = self._earlier.calls.size + self._earlier.calls.result_bytes
+        return _SESSION_BYTES + self.store.size + unread + names + calls + len(self._earlier.last_answer)
 
     def begin(self, run: RunStart, history: History | None = None) -> RunMemory:
         memory, self.is_busy = RunMemory(), True
@@ -120,6 +121,8 @@ class Session:
             self._turns -= run.start.turn is None
 
     def _begin(self, memory: RunMemory, run: RunStart) -> None:
+        if run.has_gaps:
+            self._earlier = self._earlier._replace(calls=self._earlier.calls._replace(is_whole=False))
         memory.evidence, memory.earlier, memory.number = self.store.begin(run), self._earlier, self._turns
         memory.is_read = True
         self._turns += 1
@@ -135,6 +138,8 @@ class Session:
             earlier = earlier._replace(last_answer=step.text[-_MAX_ANSWER_CHARS:], answers=answers)
         if step.kind == "tool" and len(earlier.tools_called) < _MAX_TOOL_NAMES:
             earlier = earlier._replace(tools_called=earlier.tools_called | {step.name})
+        if isinstance(step, ToolCall) and self._settings.needs_calls:
+            earlier = earlier._replace(calls=earlier.calls.plus(step))
         if len(earlier.actors) < _MAX_TOOL_NAMES and may_have_acted(step, self._settings):
             earlier = earlier._replace(actors=earlier.actors | {step.name})
         self._earlier = earlier

@@ -9,21 +9,17 @@ import re
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
 from google.adk.models.base_llm import BaseLlm
-from google.adk.models.llm_request import LlmRequest
-from google.adk.models.llm_response import LlmResponse
-from google.adk.models.registry import LLMRegistry
-from google.genai import types
 from opentelemetry import context
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from spanscore import faults
 from spanscore.config import ConfigError, Settings
 from spanscore.models import prompts
+from spanscore.models.llm import ask, resolve, text_of
 from spanscore.models.throttle import Throttle
 from spanscore.score import Score
 from spanscore.scorers.review import ClaimsReview, Review, fallback
@@ -44,13 +40,7 @@ class Overloaded(Exception):
 class Judge:
     def __init__(self, model: Any, settings: Settings) -> None:
         if isinstance(model, str):
-            try:
-                model = LLMRegistry.new_llm(model)
-            except Exception:
-                raise ConfigError(
-                    f'Unknown model {model!r}. Valid: "local", "nli", a model name that ADK '
-                    "resolves, or a BaseLlm."
-                ) from None
+            model = resolve(model, valid='"local", "nli", a model name that ADK resolves, or a BaseLlm')
         if not isinstance(model, BaseLlm):
             raise ConfigError(
                 f'model is "local", "nli", a model name or a BaseLlm, not {type(model).__name__}.'
@@ -119,7 +109,8 @@ class Judge:
         while True:
             self._throttle.admit()
             try:
-                response = await asyncio.wait_for(self._call(question), deadline - time.monotonic())
+                asking = ask(self._llm, question.instruction, question.data, prompts.Verdicts)
+                response = await asyncio.wait_for(asking, deadline - time.monotonic())
             except Exception as error:
                 self._throttle.note(succeeded=False)
                 delay = _retry_delay(error, attempt)
@@ -140,22 +131,7 @@ class Judge:
                 )
             if response.error_code:
                 raise Blocked
-            parts = (response.content.parts if response.content else None) or ()
-            return "".join(part.text or "" for part in parts if not part.thought)
-
-    async def _call(self, question: prompts.Question) -> LlmResponse:
-        config = types.GenerateContentConfig(system_instruction=question.instruction, temperature=0)
-        request = LlmRequest(
-            model=self._llm.model,
-            contents=[types.Content(role="user", parts=[types.Part(text=question.data)])],
-            config=config,
-        )
-        request.set_output_schema(prompts.Verdicts)
-        last = LlmResponse()
-        async with aclosing(self._llm.generate_content_async(request)) as responses:
-            async for response in responses:
-                last = response
-        return last
+            return text_of(response)
 
 
 def _retry_delay(error: BaseException, attempt: int) -> float | None:

@@ -101,10 +101,14 @@ def ask(review: Review) -> Question:
         assert isinstance(review, RouteReview)
         items = [review.chosen]
         data |= {"agents": review.options, "chosen": review.chosen}
-    # The run cannot know the marker, and as JSON on one line it cannot start a line of its own.
-    marker = secrets.token_hex(8)
-    fenced = f"<<<{marker}\n{json.dumps(data, ensure_ascii=False)}\n{marker}>>>"
+    marker, fenced = fence(data)
     return Question(_FENCE.format(marker=marker) + _TASKS[type(review)], fenced, items, evidence)
+
+
+def fence(data: Any) -> tuple[str, str]:
+    """A marker and the data between two of it. The data cannot know the marker, or start a line of its own."""
+    marker = secrets.token_hex(8)
+    return marker, f"<<<{marker}\n{json.dumps(data, ensure_ascii=False)}\n{marker}>>>"
 
 
 def _evidence_for(items: list[str], sources: Sequence[Source]) -> list[str]:

@@ -10,7 +10,16 @@ from spanscore.jsonlike import Json
 from spanscore.record.steps import CONTAINERS, TYPES, BaseStep, Kind, RunId, RunStart
 from spanscore.score import Facts, Label, Score
 
-_KNOWN_AT_START = ("time_ns", "span", "shape", "max_iterations", "call_id", "args", "issued_by")
+_KNOWN_AT_START = (
+    "time_ns",
+    "span",
+    "shape",
+    "max_iterations",
+    "call_id",
+    "args",
+    "issued_by",
+    "state_before",
+)
 
 
 def _each_as_json(values: Mapping[str, Any]) -> dict[str, Json]:
@@ -19,8 +28,8 @@ def _each_as_json(values: Mapping[str, Any]) -> dict[str, Json]:
 
 _FREEZERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("result", "tools", "output_schema", "sources", "responses"), Json.of),
-    **dict.fromkeys(("state", "state_delta"), _each_as_json),
-    **dict.fromkeys(("context", "queries", "routes"), tuple),
+    **dict.fromkeys(("state", "state_delta", "state_before"), _each_as_json),
+    **dict.fromkeys(("context", "injected", "queries", "routes"), tuple),
     "issued_by": lambda draft: draft.frozen,
 }
 
@@ -47,6 +56,7 @@ class Draft:
         self.run = RunId()
         self.parent: Draft | None = None
         self.started = self.finished = 0
+        self.new_state: dict[str, Any] = {}  # What no step in it has seen yet.
         self._as_parent: BaseStep | None = None
         self._frozen: BaseStep | None = None
 
@@ -59,6 +69,7 @@ class Draft:
     def add_state(self, delta: Mapping[str, Any]) -> None:
         if delta:
             self.fields.setdefault("state_delta", {}).update(delta)
+            self.new_state.update(delta)
 
     @property
     def is_leaf(self) -> bool:
@@ -124,6 +135,8 @@ class RunBuilder:
     def start(self, step: Draft, parent: Draft | None = None) -> Draft:
         self._clock += 1
         step.run, step.parent, step.started = self.run, parent, self._clock
+        if parent and parent.new_state:
+            step["state_before"], parent.new_state = parent.new_state, {}
         self.drafts.append(step)
         return step
 

@@ -32,6 +32,8 @@ _CONTENT = (
     *("args", "result", "error", "instruction", "tools", "output_schema", "text", "sources", "queries"),
     *("descriptions", "route"),
 )
+_TEXT_LISTS = ("context", "injected")
+_STATES = ("state", "state_delta", "state_before")
 _SHARE_FROM_CHARS = 120
 _KEY_AT_START = re.compile(r'\{"v":1,"run":\{"key":"(\w+)"')
 
@@ -76,10 +78,12 @@ class Encoder:
         fields |= {
             name: other.started for name in ("parent", "issued_by") if (other := getattr(step, name, None))
         }
-        if context := getattr(step, "context", ()):
-            fields["context"] = [self._share(text) for text in context]
-        if step.state_delta:
-            fields["state_delta"] = self._share_each(step.state_delta)
+        for name in _TEXT_LISTS:
+            if texts := getattr(step, name, ()):
+                fields[name] = [self._share(text) for text in texts]
+        for name in _STATES:
+            if state := getattr(step, name, None):
+                fields[name] = self._share_each(state)
         return fields
 
     def _share_each(self, values: Mapping[str, Json]) -> dict[str, Any]:
@@ -134,12 +138,9 @@ def shared_values(records: Sequence[Record]) -> dict[str, Any]:
 
 def _references(record: Record) -> Iterator[dict[str, Any]]:
     for holder in (record["run"], *record["steps"]):
-        nested = [
-            *holder.get("state", {}).values(),
-            *holder.get("state_delta", {}).values(),
-            *holder.get("context", ()),
-        ]
-        direct = [value for key, value in holder.items() if key not in ("state", "state_delta")]
+        nested = [value for name in _STATES for value in holder.get(name, {}).values()]
+        nested += [text for name in _TEXT_LISTS for text in holder.get(name, ())]
+        direct = [value for key, value in holder.items() if key not in _STATES]
         yield from filter(_is_reference, (*direct, *nested))
 
 
@@ -193,8 +194,8 @@ class Decoder:
         fields = {name: written[name] for name in (*_STRUCTURE, "span") if name in written}
         for name in written.keys() & _CONTENT:
             fields[name] = self._value(written[name], CUT if name in ("text", "result") else None)
-        fields["context"] = [self._value(text, CUT) for text in written.get("context", ())]
-        fields["state_delta"] = self._each_value(written.get("state_delta", {}))
+        fields |= {name: [self._value(text, CUT) for text in written.get(name, ())] for name in _TEXT_LISTS}
+        fields |= {name: self._each_value(written.get(name, {})) for name in _STATES}
         own = {name: fields[name] for name in TYPES[written["kind"]].__struct_fields__ if name in fields}
         draft = Draft(written["kind"], written["name"], written.get("agent"), written.get("branch"), **own)
         draft.started, draft.finished = written["started"], written["finished"]

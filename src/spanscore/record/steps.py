@@ -73,6 +73,7 @@ class BaseStep(Struct, frozen=True, kw_only=True):
     stopped: Stop | None = None
     error: str | None = None
     state_delta: Mapping[str, Json] = {}
+    state_before: Mapping[str, Json] = {}  # What its parent's own code had changed since the last step.
     escalated: bool = False
     route: str | None = None  # The agent transferred to, or the route that a node emitted.
     guard_action: str | None = None
@@ -104,6 +105,7 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
     kind: Kind = "llm"
     instruction: str | None = None
     context: tuple[str, ...] = ()  # Text that code put into the prompt.
+    injected: tuple[str, ...] = ()  # The parts of `instruction` that are not its author's words.
     tools: Json = NO_FIELDS  # Each tool's `description` and JSON Schema `parameters`, by name.
     output_schema: Json = NULL
     has_gaps: bool = False  # The model was shown more than the record holds.

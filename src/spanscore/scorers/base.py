@@ -13,6 +13,7 @@ from spanscore.config import Settings
 from spanscore.record.steps import BaseStep, Kind, ModelCall, RunStart, ToolCall
 from spanscore.run import Run, ScoresOf, Step, run_so_far
 from spanscore.score import LOCAL, Facts, Scale, Score
+from spanscore.scorers.call_log import Before, CallLog
 from spanscore.scorers.evidence.store import Mark, Turn
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class EarlierTurns(NamedTuple):
     last_answer: str = ""
     answers: tuple[tuple[str | None, int], ...] = ()  # The latest ones: the agent, and a hash of the words.
     actors: frozenset[str] = frozenset()  # The tools and the code that may have changed something.
+    calls: CallLog = CallLog()  # Kept only for checks and plans.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,10 @@ class Context:
     memos: dict[type, Any]
     explains: bool = True  # Whether anyone will read the findings.
     has_model: bool = False  # Whether a `Review` would be read.
+
+    @property
+    def before(self) -> Before:
+        return Before(self.run, self.earlier, self.earlier_turns.calls)
 
     def memo(self, kind: type[Memo]) -> Memo:
         """This run's one instance of `kind`, in which a scorer may keep what it has worked out."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from spanscore.config import Check
 from spanscore.record.steps import ToolCall
 from spanscore.score import Score, quote
+from spanscore.scorers.adherence.checks import Verdict
+from spanscore.scorers.call_log import NOT_EXECUTED
 from spanscore.scorers.loops.calls import LoopFinder
 
 # How many refusals of one call a model gets before the run is ended.
@@ -21,6 +24,7 @@ class Guard:
 
     Attributes:
         grounded_tools: Tools, by name or pattern, that are not executed when an argument is in no evidence.
+        checks: The names of checks in the settings. A call that breaks one is not executed.
         max_repeats: A call that has brought nothing new this many times is refused.
         max_iterations: Any loop or cycle ends after this many passes.
         shadow: Record what would have been blocked, and block nothing.
@@ -28,6 +32,7 @@ class Guard:
     """
 
     grounded_tools: Sequence[str] = ()
+    checks: Sequence[str] = ()
     max_repeats: int | None = None
     max_iterations: int | None = None
     shadow: bool = False
@@ -42,6 +47,10 @@ class Guard:
         if not all(isinstance(name, str) for name in names):
             raise ValueError("grounded_tools is a list of tool names.")
         object.__setattr__(self, "grounded_tools", names)
+        checks = tuple(self.checks) if isinstance(self.checks, Iterable) else (None,)
+        if isinstance(self.checks, str) or not all(isinstance(name, str) for name in checks):
+            raise ValueError(f"checks is a list of the names of checks, not {self.checks!r:.60}.")
+        object.__setattr__(self, "checks", checks)
         for name in ("max_repeats", "max_iterations"):
             limit = getattr(self, name)
             if limit is not None and (type(limit) is not int or limit < 1):
@@ -49,8 +58,10 @@ class Guard:
         for name in ("shadow", "fail_closed"):
             if not isinstance(getattr(self, name), bool):
                 raise ValueError(f"{name} is True or False, not {getattr(self, name)!r}.")
-        if not (names or self.max_repeats or self.max_iterations):
-            raise ValueError("A Guard needs at least one of grounded_tools, max_repeats and max_iterations.")
+        if not (names or checks or self.max_repeats or self.max_iterations):
+            raise ValueError(
+                "A Guard needs at least one of grounded_tools, checks, max_repeats and max_iterations."
+            )
 
 
 class Objection(NamedTuple):
@@ -70,10 +81,26 @@ def object_to_repeat(guard: Guard, loops: LoopFinder, call: ToolCall, user_messa
     if excess < 0:
         return None
     message = (
-        f"{call.name} was not executed: this call was already made {repeats} times and brought nothing new. "
+        f"{call.name} {NOT_EXECUTED} this call was already made {repeats} times and brought nothing new. "
         "Use the result you have, or try something else."
     )
     return Objection("max_repeats", message, excess >= REFUSALS_BEFORE_STOP)
+
+
+def object_to_breach(guard: Guard, call: ToolCall, verdicts: Mapping[Check, Verdict]) -> Objection | None:
+    rules = [
+        f'"{check.name}": {check.says}' if check.says else f'"{check.name}", which requires: {check.require}'
+        for check, verdict in verdicts.items()
+        if verdict is False
+    ]
+    if rules:
+        return Objection("checks", f"{call.name} {NOT_EXECUTED} it breaks the rule {' Also '.join(rules)}")
+    undecided = [check.name for check, verdict in verdicts.items() if verdict is not True]
+    if undecided and guard.fail_closed:
+        return Objection(
+            "fault", f'{call.name} {NOT_EXECUTED} the rule "{undecided[0]}" could not be checked.'
+        )
+    return None
 
 
 def object_to_arguments(call: ToolCall, score: Score) -> Objection | None:
@@ -84,6 +111,6 @@ def object_to_arguments(call: ToolCall, score: Score) -> Objection | None:
         f"{each.path} is {quote(each.value)}, which {each.problem}" for each in score.findings[:5]
     )
     message = (
-        f"{call.name} was not executed: argument {problems}. Use a value from a tool result, or ask the user."
+        f"{call.name} {NOT_EXECUTED} argument {problems}. Use a value from a tool result, or ask the user."
     )
     return Objection("grounded_tools", message)

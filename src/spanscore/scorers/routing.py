@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from spanscore.config import Settings
 from spanscore.record.steps import (
     CONTAINERS,
     TRANSFER_TOOL,
@@ -14,8 +15,9 @@ from spanscore.record.steps import (
     ToolCall,
 )
 from spanscore.run import Run, Step
-from spanscore.score import ROUTING, Finding, Score, quote
+from spanscore.score import ROUTING, Finding, Score, badness, quote
 from spanscore.scorers.base import Context, Scorer, awaited
+from spanscore.scorers.plans import score_plan
 from spanscore.scorers.review import Review, RouteReview
 from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
@@ -28,13 +30,16 @@ class Routing(Scorer):
     name = ROUTING
     kinds = CONTAINERS
 
-    def __init__(self, expected_route: ExpectedRoute | None = None) -> None:
+    def __init__(self, expected_route: ExpectedRoute | None = None, settings: Settings | None = None) -> None:
         self._expected_route = expected_route
+        self._settings = settings or Settings()
         self.runs_user_code = expected_route is not None
 
     def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
         if step.kind not in self.kinds:
             return False
+        if self._settings.for_agent(step.name).plan and children:
+            return True
         may_transfer = any(
             isinstance(each, ModelCall) and TRANSFER_TOOL in each.tools.value for each in children[:1]
         )
@@ -42,6 +47,20 @@ class Routing(Scorer):
 
     def score(self, step: BaseStep, context: Context) -> Score | Review | None:
         assert isinstance(step, Container)
+        given = self._score_choice(step, context)
+        key = self._settings.for_agent(step.name).plan
+        # The runner's own step may have its root agent's name.
+        if key is None or [child.name for child in context.children[:1]] == [step.name]:
+            return given
+        by_plan = score_plan(context.children, key, context.before)
+        by_choice = given.local if isinstance(given, Review) else given
+        if by_choice is None:
+            return by_plan
+        by_plan = by_plan._with(details=by_choice.details)
+        has_no_say = by_choice.score is None and not isinstance(given, Review)
+        return by_plan if has_no_say or badness(by_plan) > badness(by_choice) else given
+
+    def _score_choice(self, step: Container, context: Context) -> Score | Review | None:
         route = route_of(step, context.children)
         # The agent that takes a turn also chooses a route by keeping it.
         if route is None and any(

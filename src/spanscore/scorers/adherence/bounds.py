@@ -73,6 +73,17 @@ def bound_of(directive: Directive, match: re.Match[str]) -> Bound | None:
     before = _BEFORE_PATTERN.search(bare, max(start - 60, 0), start)
     after = _AFTER.match(bare, match.end())
     relation = before.lastgroup if before else after.lastgroup if after else None
+    # In "texts over 500 words", the bound picks the texts.
+    picks = (
+        before
+        and relation == "above"
+        and re.search(
+            r"\b(?!(?:is|has|contains|includes|responses|answers|appears|words)\b)\w+s $",
+            bare[: before.start()],
+        )
+    )
+    if picks:
+        return None
     if match["plus"]:
         relation = "at_most" if match["plus"].endswith(("less", "fewer")) else "at_least"
     if directive.is_negated(before.start() if before else start) and relation in ("above", "below", None):

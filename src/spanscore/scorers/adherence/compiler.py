@@ -1,98 +1,112 @@
-"""From an instruction to its rules."""
+"""From an instruction to the rules whose reading is certain."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from spanscore.config import ConfigError, Settings
-from spanscore.jsonlike import dumps
+from spanscore.scorers.adherence import tool_checks
 from spanscore.scorers.adherence.count_rules import compile_counts
-from spanscore.scorers.adherence.directives import MAX_INSTRUCTION_CHARS, Directive, split_directives
-from spanscore.scorers.adherence.format_rules import compile_formats, schema_rule
+from spanscore.scorers.adherence.directives import Directive, Reach, split_directives
+from spanscore.scorers.adherence.exceptions import Exceptions
+from spanscore.scorers.adherence.format_rules import compile_formats
+from spanscore.scorers.adherence.grammar import EVERY_TIME
+from spanscore.scorers.adherence.other_languages import in_english
+from spanscore.scorers.adherence.pattern_rules import compile_patterns
 from spanscore.scorers.adherence.phrase_rules import compile_phrases
-from spanscore.scorers.adherence.rule import Rule
-from spanscore.scorers.adherence.tool_rules import compile_step_order, compile_tool_use, mentions_a_tool
+from spanscore.scorers.adherence.rule import Binds, Compiled, Rule, TextRule, ToolRule
+from spanscore.scorers.adherence.scope import Scope, Tasks
+from spanscore.scorers.adherence.tool_names import Tools, read_tools
+from spanscore.scorers.adherence.tool_rules import compile_tool_use, step_tools
 
-_TOOL_LIKE = re.compile(r"\b[a-z]\w*_\w+\b|(?<=`)\w+(?=`)")
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """One directive and its rules. With no rules it is left unchecked."""
-
-    text: str
-    rules: tuple[Rule, ...]
-    conditional: bool = False
+_WHY_LEFT = {
+    Reach.AFTER_A_CONDITION: "it may belong to the condition before it",
+    Reach.UNDER_A_TOPIC: "its heading may limit it",
+    Reach.CONDITIONAL: "code cannot decide its condition",
+}
+_TEMPLATE_KEY = re.compile(r"(?<!\{)\{ *[\w:.]+\?? *\}")
 
 
 def compile_instruction(
-    instruction: str,
-    tools: Iterable[str] = (),
-    schema: dict[str, Any] | None = None,
-    stated: Iterable[str] = (),
-) -> tuple[Compiled, ...]:
-    """`stated` are the user's own rules for the agent, in the same words as an instruction would use."""
-    return _compile(
-        instruction[:MAX_INSTRUCTION_CHARS], tuple(tools), dumps(schema) if schema else "", tuple(stated)
-    )
-
-
-def check_stated_rules(settings: Settings) -> None:
-    """A rule that the user states and code cannot check would pass for ever, so it is an error."""
-    for agent, own in settings.agents.items():
-        for rule in own.rules:
-            if not any(each.rules for each in _compile_text(rule, tuple(tools_named_in(rule)))):
-                raise ConfigError(
-                    f"The rule {rule!r} for agent {agent} is none that code can check. Rules read like "
-                    "'Always call `search`.', 'Answer in at most 50 words.' or 'Never say \"guarantee\".'"
-                )
-
-
-def tools_named_in(text: str) -> list[str]:
-    """What looks like a tool's name, for when the agent's tools are not known."""
-    return sorted(set(_TOOL_LIKE.findall(text)))
-
-
-@lru_cache(maxsize=128)
-def _compile(
-    instruction: str, tools: tuple[str, ...], schema: str, stated: tuple[str, ...]
-) -> tuple[Compiled, ...]:
-    compiled = _compile_text(instruction, tools)
-    for rule in stated:
-        compiled += _compile_text(rule, (*tools, *tools_named_in(rule)))
-    if schema:
-        compiled.append(Compiled("The agent's output_schema", (schema_rule(json.loads(schema)),)))
-    return tuple(compiled)
-
-
-def _compile_text(text: str, tools: tuple[str, ...]) -> list[Compiled]:
-    directives = split_directives(text)
-    orders = {id(directive): rule for directive, rule in compile_step_order(directives, tools)}
+    instruction: str, tools: Tools | None = None, *, is_stated: bool = False
+) -> list[Compiled]:
+    """`is_stated` is for a rule from the settings, which is about the whole answer and every run."""
+    tools = tools or {}
+    directives = [each for each in split_directives(instruction) if each.context is not Reach.EXAMPLE]
+    tasks, exceptions = Tasks(directives, tools), Exceptions(directives)
+    orders = _step_orders(directives, tools)
     compiled = []
     for directive in directives:
-        rules = [] if directive.conditional else _rules_of(directive, text, tools)
-        if order := orders.get(id(directive)):
-            rules.append(order)
-        if rules or directive.gives_an_order or directive.step or mentions_a_tool(directive, tools):
-            compiled.append(Compiled(directive.text, tuple(rules), directive.conditional))
+        names_a_tool = bool(tools and read_tools(directive.text, tools).tools)
+        found: list[Rule] = [
+            *compile_tool_use(directive, tools, is_stated=is_stated),
+            *orders[id(directive)],
+            *_text_rules(directive, instruction, tools, None if is_stated else tasks),
+        ]
+        rules = {
+            rule.summary: exceptions.adapt(rule) for rule in found if not exceptions.lift(rule, directive)
+        }
+        if rules or directive.gives_an_order or directive.steps or names_a_tool:
+            left = "another directive makes an exception" if found else _why_left(directive)
+            compiled.append(Compiled(directive.text, tuple(rules.values()), left, False, exceptions.replies))
     return compiled
 
 
-def _rules_of(directive: Directive, instruction: str, tools: tuple[str, ...]) -> list[Rule]:
-    rules: list[Rule] = list(compile_tool_use(directive, tools)) if tools else []
-    # "Call save_note with a summary of 20 words" is about the argument, not the answer.
+def _why_left(directive: Directive) -> str:
+    if directive.reach is Reach.EVERYWHERE and _TEMPLATE_KEY.search(directive.text):
+        return "it depends on the state"
+    return _WHY_LEFT.get(directive.reach, Compiled.left)
+
+
+def _text_rules(
+    directive: Directive, instruction: str, tools: Tools, tasks: Tasks | None
+) -> Iterator[TextRule]:
+    if directive.reach > Reach.AFTER_A_CONDITION:
+        return
     if (
-        not re.search(
-            r"\b(?:call|pass|invoke)\b.*\b(?:with|as|to)\b(?!.*\b(?:answer|respond|reply))", directive.bare
-        )
-        or not tools
+        not directive.steps
+        and directive.reach is Reach.EVERYWHERE
+        and (translated := in_english(directive.body.text))
     ):
-        rules += compile_formats(directive, instruction)
-        rules += compile_counts(directive, instruction)
-        rules += compile_phrases(directive, tools)
-    return list({rule.summary: rule for rule in rules}.values())
+        for text in translated:
+            yield from _rules_in(Directive(text), "", {})
+        return
+    for clause in directive.clauses:
+        if tasks:
+            scope = tasks.scope_of(clause, directive)
+        else:
+            scope = Scope.OTHER if read_tools(clause.text, tools).tools else Scope.WHOLE
+        for rule in _rules_in(clause, instruction, tools) if scope is not Scope.OTHER else ():
+            if scope is Scope.WHOLE or rule.holds_for_a_part:
+                is_for_all = rule.binds is Binds.WORK and (tasks is None or EVERY_TIME.search(directive.bare))
+                yield replace(rule, binds=Binds.REPLY) if is_for_all and rule.topic == "phrases" else rule
+
+
+def _rules_in(clause: Directive, instruction: str, tools: Tools) -> Iterator[TextRule]:
+    if patterns := list(compile_patterns(clause)):
+        yield from patterns
+        return
+    yield from compile_formats(clause, instruction)
+    yield from compile_counts(clause, instruction)
+    yield from compile_phrases(clause, instruction, tools)
+
+
+def _step_orders(directives: Sequence[Directive], tools: Tools) -> dict[int, list[ToolRule]]:
+    """Steps, and sentences that open with "Then", put their tools in order. The keys are ids of directives."""
+    orders: dict[int, list[ToolRule]] = defaultdict(list)
+    previous: tuple[Directive, str] | None = None
+    seen: set[str] = set()
+    for before, directive in zip([None, *directives], directives, strict=False):
+        if not tools or not (named := step_tools(directive, tools)):
+            continue
+        if previous and named[0] not in seen:
+            earlier, tool = previous
+            is_next_step = earlier.steps and directive.steps[: len(earlier.steps)] == earlier.steps
+            follows = earlier is before and re.match(r"\W*(?:then|next|after that|finally)\b", directive.bare)
+            if follows or (is_next_step and len(directive.steps) > len(earlier.steps)):
+                orders[id(directive)].append(tool_checks.in_order(tool, named[0]))
+        previous = directive, named[-1]
+        seen.update(named)
+    return orders

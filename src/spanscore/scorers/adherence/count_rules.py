@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator
 
 from spanscore.scorers.adherence.bounds import AMOUNT, Bound, bound_of
 from spanscore.scorers.adherence.directives import Directive
-from spanscore.scorers.adherence.rule import Outcome, TextRule
+from spanscore.scorers.adherence.grammar import ANSWER
+from spanscore.scorers.adherence.rule import Binds, TextRule
+from spanscore.scorers.adherence.units import EMOJI, paragraphs_of, words_of
 from spanscore.scorers.text import sentences
 
 _DIVIDER = re.compile(r"\s?\*\*\*\s?")
 _LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•+]|\d{1,3}[.)])[ \t]", re.M)
 _BULLET = re.compile(r"^([ \t]*)[-*•+][ \t]", re.M)
+_CONJUNCTIONS = frozenset(["and", "but", "for", "nor", "or", "so", "yet"])
 _CAPITALS = r"(?:all[ -])?(?:capital(?:ized)?|caps|upper ?case)"
 # The count is of a part of the answer, or of something else altogether.
 _OF_A_PART = re.compile(
@@ -25,12 +28,8 @@ _OF_A_PART = re.compile(
 )
 
 
-def paragraphs(text: str) -> list[str]:
-    return [part for part in re.split(r"\n[ \t]*\n", text) if any(map(str.isalnum, part))]
-
-
 def _count_paragraphs(text: str) -> tuple[int, ...]:
-    found = paragraphs(text)
+    found = paragraphs_of(text)
     return len(found), sum(not part.lstrip().startswith("#") or "\n" in part.strip() for part in found)
 
 
@@ -57,9 +56,33 @@ def _count_highlights(text: str) -> tuple[int, ...]:
     return (sum(bool(each.strip("* ")) for each in re.findall(r"\*\*[^\n*]+\*\*|\*[^\n*]+\*", text)),)
 
 
+def _count_palindromes(text: str) -> tuple[int, ...]:
+    return (sum(len(word) > 2 and word == word[::-1] for word in words_of(text)),)
+
+
+def _count_numbers(text: str) -> tuple[int, ...]:
+    """With and without the numbers of a list."""
+    return tuple(len(re.findall(r"\d+(?:[.,]\d+)*", each)) for each in (text, _LIST_ITEM.sub("", text)))
+
+
 Counter = Callable[[str], tuple[int, ...]]
 _UNITS: dict[str, tuple[str, Counter]] = {
     "words in capitals": (rf"words? (?:\w+ ){{0,4}}{_CAPITALS}|{_CAPITALS} words?", _count_capital_words),
+    "different words": (
+        r"(?:unique|distinct) words",
+        lambda text: (len(set(words_of(text))), len(set(text.lower().split()))),
+    ),
+    "palindromes": (r"(?:single-word )?palindromes", _count_palindromes),
+    "coordinating conjunctions": (
+        r"coordinating conjunctions",
+        lambda text: (len(_CONJUNCTIONS.intersection(words_of(text))),),
+    ),
+    "numbers": (r"numbers(?= in (?:the|your) (?:response|answer))", _count_numbers),
+    "emoji": (r"emojis?", lambda text: (len(EMOJI.findall(text)),)),
+    "questions": (
+        r"questions?(?= (?:per|in each|at a time))",
+        lambda text: (len(re.findall(r"[?？]+", text)),),
+    ),
     "words": (r"words?", _count_words),
     "sentences": (r"sentences?", _count_sentences),
     "characters": (r"char(?:acter)?s?", lambda text: (len(text.strip()),)),
@@ -74,11 +97,14 @@ _FILLER = (
     r"(?:(?:short|brief|concise|complete|full|clear|single|markdown|different|separate|simple|main"
     r"|key),? ){0,2}"
 )
-_COUNTED = re.compile(
-    rf"{AMOUNT}[ -]{_FILLER}"
-    rf"(?:{'|'.join(f'(?P<u{at}>{pattern})' for at, (pattern, _) in enumerate(_UNITS.values()))})\b"
+_UNIT = "|".join(f"(?P<u{at}>{pattern})" for at, (pattern, _) in enumerate(_UNITS.values()))
+_COUNTED = re.compile(rf"{AMOUNT}[ -]{_FILLER}(?:{_UNIT})\b")
+_NUMBER_OF = re.compile(
+    rf"\bnumber of (?:{_UNIT})(?: letters)?(?: in (?:your|the) {ANSWER})? (?:should|must) (?:[a-z]+ ){{1,4}}?{AMOUNT}\W*$"
 )
-_TIMES = re.compile(rf"{AMOUNT}(?: times?\b|(?<=once)|(?<=twice)|(?<=thrice))")
+_TIMES = re.compile(
+    rf"{AMOUNT}(?: times?\b|(?:(?<=once)|(?<=twice)|(?<=thrice))(?! (?:the|you|a|an|it|they|all)\b))"
+)
 _SECTIONS = re.compile(
     rf"{AMOUNT}[ -](?:\w+ ){{0,2}}?(?:sections?|parts?|phrases?|words?|names?|keywords?|ideas|points"
     r"|texts?)\b"
@@ -109,6 +135,9 @@ def compile_counts(directive: Directive, instruction: str) -> Iterator[TextRule]
     ):
         yield _occurrences(banned[1], Bound(0, 0))
     yield from _frequencies(directive)
+    if (match := _NUMBER_OF.search(bare)) and (bound := bound_of(directive, match)) and bound.stated:
+        unit, (_, count) = next(item for at, item in enumerate(_UNITS.items()) if match[f"u{at}"])
+        yield _rule(unit, bound, count)
     for match in _COUNTED.finditer(bare):
         unit, (_, count) = next(item for at, item in enumerate(_UNITS.items()) if match[f"u{at}"])
         bound = bound_of(directive, match)
@@ -116,7 +145,9 @@ def compile_counts(directive: Directive, instruction: str) -> Iterator[TextRule]
         if (
             bound is None
             or _OF_A_PART.search(bare[sentence_start : match.start()])
-            or re.match(r" (?:each|per|for each|apiece)\b(?! separated)", bare[match.end() :])
+            or re.match(
+                rf" (?:each|per|for each|apiece)\b(?! separated| turn| {ANSWER})", bare[match.end() :]
+            )
         ):
             continue
         if re.match(r" or \w+ " + unit[:4], bare[match.end() :]):
@@ -162,7 +193,12 @@ def _is_about_the_answer(bare: str, match: re.Match[str], unit: str) -> bool:
 
 
 def _rule(unit: str, bound: Bound, count: Counter) -> TextRule:
-    return TextRule("length", f"{bound} {unit}", lambda text: bound.check(*count(text)))
+    return _bounded("length", f"{bound} {unit}", bound, count)
+
+
+def _bounded(topic: str, summary: str, bound: Bound, count: Counter) -> TextRule:
+    binds = Binds.WORK if bound.low else Binds.ANSWER
+    return TextRule(topic, summary, lambda text: bound.check(*count(text)), binds, bound.high == math.inf)
 
 
 def _frequencies(directive: Directive) -> Iterator[TextRule]:
@@ -193,9 +229,9 @@ def _frequencies(directive: Directive) -> Iterator[TextRule]:
 
 
 def _occurrences(term: str, bound: Bound) -> TextRule:
-    def check(text: str) -> Outcome:
+    def count(text: str) -> tuple[int, ...]:
         anywhere = text.lower().count(term.lower())
         whole = len(re.findall(rf"(?<!\w){re.escape(term)}(?!\w)", text, re.I))
-        return bound.check(anywhere, anywhere if len(term) == 1 else whole)
+        return anywhere, anywhere if len(term) == 1 else whole
 
-    return TextRule("counts", f'"{term}" {bound} times', check)
+    return _bounded("counts", f'"{term}" {bound} times', bound, count)

@@ -1,17 +1,35 @@
-"""Splitting an instruction into its directives."""
+"""Splitting an instruction into its directives, and telling how far each one reaches."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
 
+from spanscore.scorers.adherence import headings
+from spanscore.scorers.adherence.grammar import (
+    CONDITION,
+    EVERY_TIME,
+    LABEL,
+    NEGATION,
+    QUOTED,
+    clause_ranges,
+    gives_an_order,
+    has_fronted_condition,
+    masked,
+    without_bold,
+)
+from spanscore.scorers.adherence.outline import Block, outline
 from spanscore.scorers.text import sentences
 
 MAX_INSTRUCTION_CHARS = 100_000
 _MAX_DIRECTIVE_CHARS = 1000
+_MAX_LABEL_WORDS = 6  # A longer one leads into its own sentence only.
 
-# What ADK adds to the author's instruction.
+# What ADK adds to the author's instruction, for a source that does not say so itself.
 _BOILERPLATE = re.compile(
     r'You are an agent\. Your internal name is "[^"\n]*"\.(?: The description about you is "[^\n]*"\.)?'
     r"|You have a list of other agents to transfer to:.*?"
@@ -20,73 +38,69 @@ _BOILERPLATE = re.compile(
     r"|<PAST_CONVERSATIONS>.*?(?:</PAST_CONVERSATIONS>|\Z)",
     re.S,
 )
-QUOTED = re.compile(
-    r"""["“”„]([^"“”„\n]{1,300})["“”]|(?<![\w'’])['‘]((?:[^'’\n]|['’](?=\w)){1,300})['’](?!\w)"""
-    r"""|`([^`\n]{1,300})`"""
+_EXAMPLE = re.compile(r"\b(?:examples?|samples?|e\.g|for instance|(?:such as|like)(?=\W*$))\b", re.I)
+_CARRIES_ON = re.compile(
+    r"\W*(?:then|next|after(?:wards| that)|in (?:that|this|such)|otherwise|else)\b", re.I
 )
-_FENCE = re.compile(r"```[^\n`]*\n.*?```", re.S)
-_ITEM = re.compile(
-    r"(?P<indent>[ \t]*)(?P<marker>[-*•+] +|(?:\*\*)?(?:step )?(?P<number>\d{1,2})[.):](?:\*\*)? +"
-    r"|#{1,6} +)?",
-    re.I,
-)
-_CONDITION = re.compile(
-    r"\b(?:if|unless|whenever|in case|otherwise|depending|except|as needed|where (?:possible"
-    r"|appropriate|relevant)"
-    r"|when(?! (?:you )?(?:answer|respond|repl|writ|giv|present|format)\w*\b(?! (?:to|about"
-    r"|questions? (?:on|about))\b))"
-    r"|optional\w*|ideally|preferably|you (?:can|may)(?! not| only|['’]t)|feel free|should the|wenn|falls"
-    r"|(?:for|on) (?!(?:each|every|all|any|example|instance)\b)(?:[\w-]+ ){1,3}(?:questions"
-    r"|requests|queries|inquiries|issues)"
-    r"|(?:customers|users|people|anyone|guests|those|someone) who|in the event"
-    r"|for (?:questions|requests|queries|inquiries|anything) )\b|^\W*(?:for (?!each|every|all"
-    r"|example)|on |upon |handling |during |regarding )[^,:]{1,60}[,:]"
-    r"|^\W*(?!all |general )(?:\w+ ){1,2}(?:questions|requests|queries|inquiries|issues)\W{0,3}:\W*$",
-    re.I,
-)
-_EXAMPLES = re.compile(r"\W*(?:\w+ )?examples?\b[^.!?]*$", re.I)
-_DIRECTIVE = re.compile(
-    r"\b(?:must|should|shall|always|never|do not|don['’]t|only|need to|have to|required?|make sure"
-    r"|ensure|cannot"
-    r"|has to|requires|off limits|steer clear|maximum|minimum|at (?:most|least)|forbidden|prohibited"
-    r"|not allowed|avoid|please|your (?:task|job|goal|answer|response|reply|output))\b"
-    r"|(?:^\W*|[,:] |then )(?:act|add|analy[sz]e|answer|ask|be|begin|book|call|check|choose|cite"
-    r"|classify|collect|confirm"
-    r"|create|delegate|describe|draft|end|explain|extract|find|finish|focus|follow|format|generate"
-    r"|get|give|greet"
-    r"|help|identify|include|inform|keep|limit|list|look|make|mention|offer|output|present|provide"
-    r"|read|recommend"
-    r"|refuse|reply|report|respond|return|review|route|run|say|search|send|show|speak|start|state|stay|stop"
-    r"|suggest|summari[sz]e|tell|transfer|translate|use|verify|wait|write)\b",
-    re.I,
-)
-_NEGATION = re.compile(
-    r"\b(?:never|not|no|nor|none|don['’]t|doesn['’]t|shouldn['’]t|mustn['’]t|can['’]t|cannot"
-    r"|avoid\w*|without|refrain"
-    r"|steer clear|exclude|omit|forbidden|prohibited|banned|disallowed)\b"
-    r"(?! (?:forget|fail|more than|less than"
-    r"|fewer than|longer than|matter|only)\b)",
-    re.I,
-)
+_SEQUENCE_WORD = re.compile(r"\b(?:first|then|next|finally|afterwards?|results?|returned|generated)\b", re.I)
+
+
+class Reach(IntEnum):
+    """Where a directive holds, from the widest to the narrowest."""
+
+    EVERYWHERE = 0
+    AFTER_A_CONDITION = 1  # It follows a conditional sentence in its paragraph, and may belong to it.
+    UNDER_A_TOPIC = 2  # A heading or a label may limit it to one case, or to one part of the answer.
+    CONDITIONAL = 3
+    EXAMPLE = 4
 
 
 @dataclass(frozen=True)
 class Directive:
+    """A sentence of the instruction, or a clause of one."""
+
     text: str
-    conditional: bool = False
-    step: int | None = None  # Its number in a numbered list.
-    items: tuple[str, ...] = ()  # The list or block that it introduces.
-    before: str = field(default="", repr=False)  # The instruction up to here.
+    context: Reach = Reach.EVERYWHERE  # What its place alone allows.
+    label: str = ""  # The words before a colon at its start.
+    block: Block | None = field(default=None, repr=False)
+    steps: tuple[Block, ...] = field(default=(), repr=False)  # Its list of steps, up to its own.
+    is_last_step: bool = False
+    items: tuple[str, ...] = ()  # The list or template that it introduces.
 
     @cached_property
     def bare(self) -> str:
         """The text in lower case, with quoted words overwritten. Positions match `text`."""
-        lowered = "".join(low if len(low := letter.lower()) == 1 else letter for letter in self.text)
-        return QUOTED.sub(lambda match: '"' + "_" * (len(match[0]) - 2) + '"', lowered)
+        return masked(self.text)
+
+    @cached_property
+    def body(self) -> Directive:
+        """The directive without its label, and with no word in bold."""
+        text = self.text[len(self.label) :].lstrip("*_: ") if self.label else self.text
+        return replace(self, text=without_bold(text), label="")
+
+    @cached_property
+    def reach(self) -> Reach:
+        bare = self.body.bare
+        is_conditional = CONDITION.search(self.bare) or has_fronted_condition(bare)
+        return max(self.context, Reach.CONDITIONAL if is_conditional else Reach.EVERYWHERE)
+
+    @cached_property
+    def clauses(self) -> list[Directive]:
+        """Each has a negation of its own. Only the last introduces the items."""
+        body = self.body
+        ranges = list(clause_ranges(body.bare))
+        return [
+            replace(body, text=body.text[start:end], items=self.items if end == ranges[-1][1] else ())
+            for start, end in ranges
+        ]
+
+    @property
+    def is_listed(self) -> bool:
+        return bool(self.label or (self.block and self.block.is_item))
 
     @property
     def gives_an_order(self) -> bool:
-        return _DIRECTIVE.search(self.bare) is not None
+        return gives_an_order(self.bare)
 
     def quotes(self, start: int = 0, end: int | None = None) -> list[str]:
         matches = QUOTED.finditer(self.text)
@@ -97,64 +111,127 @@ class Directive:
         ]
 
     def is_negated(self, position: int) -> bool:
-        """Whether the clause that runs up to `position` forbids what it names."""
-        clause = re.split(
-            r"[;:]|\bbut\b|, (?:and|just|only|then|instead)\b| and (?=always|make sure|must)",
-            self.bare[:position],
-        )[-1]
-        return _NEGATION.search(clause) is not None
+        """Whether the clause forbids what stands at `position`."""
+        return NEGATION.search(self.bare[:position].rpartition(":")[2]) is not None
 
 
 def split_directives(instruction: str) -> list[Directive]:
-    """Every sentence of the instruction, with whether a condition hangs over it."""
-    text = _BOILERPLATE.sub("", instruction[:MAX_INSTRUCTION_CHARS])
-    lines = text.split("\n")
-    unfenced = _FENCE.sub(lambda fence: re.sub(r"[^\n]", " ", fence[0]), text).split("\n")
+    text = _BOILERPLATE.sub("", instruction[:MAX_INSTRUCTION_CHARS]).replace("\r\n", "\n")
+    lines, blocks = text.split("\n"), outline(text)
+    lists = _lists_of_steps(blocks)
+    inside: dict[Block | None, Reach] = {None: Reach.EVERYWHERE}  # The reach of what stands under a block.
     directives: list[Directive] = []
-    guards: list[int] = []  # The depths of the conditional headings that are still open.
-    offset = 0
-    for number, line in enumerate(unfenced):
-        if line.strip() and (item := _ITEM.match(line)):
-            depth = _depth(item)
-            guards = [guard for guard in guards if guard < depth]
-            conditional = bool(guards)
-            body = line[item.end() :]
-            masked = QUOTED.sub(lambda match: _keep_final_stop(match[0]), body)
-            for start, end in sentences(masked):
-                sentence = body[start:end][:_MAX_DIRECTIVE_CHARS]
-                own = _CONDITION.search(masked[start:end][:_MAX_DIRECTIVE_CHARS]) is not None
-                # "If it fails, stop. Then say so." carries its condition on.
-                carried = (
-                    start
-                    and directives
-                    and directives[-1].conditional
-                    and re.match(r"(?:Then|In (?:that|this) case)\b", sentence)
-                )
-                is_last = not masked[end:].strip()
-                directives.append(
-                    Directive(
-                        sentence,
-                        conditional or own or bool(carried),
-                        int(item["number"]) if item["number"] else None,
-                        _items_after(lines, number) if is_last and sentence.rstrip("*").endswith(":") else (),
-                        text[: offset + item.end() + start] if "repeat" in sentence.lower() else "",
-                    )
-                )
-            heads = (
-                body.rstrip("* ").endswith(":") or (item["marker"] or "").startswith("#") or item["number"]
-            )
-            if heads and directives and (directives[-1].conditional or _EXAMPLES.match(body)):
-                guards.append(depth)
-        offset += len(line) + 1
+    for block in blocks:
+        context = inside.get(block.parent, Reach.EVERYWHERE)
+        if directives and not block.is_item and _CARRIES_ON.match(block.text):
+            context = max(context, directives[-1].reach)
+        step = next((each for each in _lineage(block) if each in lists), None)
+        steps = lists[step][: lists[step].index(step) + 1] if step else ()
+        place = Directive("", context, "", block, tuple(steps), step is not None and step is lists[step][-1])
+        own = list(_sentences_of(block, place, lines))
+        is_title = block is blocks[0] and block.is_heading and _is_the_only_one(block, blocks)
+        inside[block] = context if is_title else _reach_under(block, own, is_step=block in lists)
+        directives += own
     return directives
 
 
-def _depth(item: re.Match[str]) -> int:
-    """Headings are outermost, then plain lines, then numbered items, then bullets."""
-    marker = item["marker"] or ""
-    if marker.startswith("#"):
-        return marker.count("#") - 10
-    return 3 * len(item["indent"]) + (1 if item["number"] else 2 if marker else 0)
+def _lineage(block: Block | None) -> Iterator[Block]:
+    while block:
+        yield block
+        block = block.parent
+
+
+def _is_the_only_one(heading: Block, blocks: list[Block]) -> bool:
+    others = [each for each in blocks[1:] if each.is_heading]
+    return bool(others) and all(each.depth > heading.depth for each in others)
+
+
+def _sentences_of(block: Block, place: Directive, lines: list[str]) -> Iterator[Directive]:
+    body, context = block.text, place.context
+    stops = QUOTED.sub(lambda match: _keep_final_stop(match[0]), body)
+    for start, end in sentences(stops):
+        sentence = body[start:end][:_MAX_DIRECTIVE_CHARS]
+        label = LABEL.match(stops[start:end])
+        name = (
+            sentence[: label.end()] if label and not gives_an_order(label[0].lower(), as_label=True) else ""
+        )
+        own = context
+        if name and not headings.is_general(name) and not _restates(name, sentence):
+            own = max(context, _reach_of_label(name, is_step=bool(place.steps)))
+            context = own if len(name.split()) <= _MAX_LABEL_WORDS or block.is_item else context
+        is_last = not stops[end:].strip()
+        directive = replace(
+            place,
+            text=sentence,
+            label=name,
+            context=own,
+            items=_items_after(lines, block.line) if is_last and block.introduces else (),
+        )
+        if own is Reach.AFTER_A_CONDITION and _CARRIES_ON.match(sentence):
+            directive = replace(directive, context=Reach.CONDITIONAL)
+        elif own is Reach.AFTER_A_CONDITION and EVERY_TIME.search(directive.bare):
+            directive = replace(directive, context=place.context)
+        yield directive
+        if directive.reach is Reach.CONDITIONAL and not sentence.endswith("?"):
+            # A list item is one thought, and a paragraph may be several.
+            context = max(context, Reach.CONDITIONAL if block.is_item else Reach.AFTER_A_CONDITION)
+
+
+def _restates(label: str, sentence: str) -> bool:
+    """As in "No jargon: never say ...", whose label is the rule itself and no topic."""
+    rest = sentence[len(label) :]
+    return bool(re.match(r"\W*(?:no|never|always|be|keep|stay)\b", label, re.I)) or any(
+        match[0] in rest for match in QUOTED.finditer(label)
+    )
+
+
+def _reach_of_label(label: str, *, is_step: bool) -> Reach:
+    if _EXAMPLE.search(label):
+        return Reach.EXAMPLE
+    if CONDITION.search(masked(label)) or has_fronted_condition(masked(label).rstrip("*: ") + ", "):
+        return Reach.CONDITIONAL
+    return Reach.EVERYWHERE if is_step else Reach.UNDER_A_TOPIC
+
+
+def _reach_under(block: Block, own: list[Directive], *, is_step: bool) -> Reach:
+    if not own:
+        return Reach.UNDER_A_TOPIC
+    last = own[-1]
+    is_unfinished = last.text.rstrip("*_\"')")[-1:] not in ".!?。" and not last.label
+    is_open = block.is_heading or block.introduces or is_unfinished
+    if last.reach >= Reach.CONDITIONAL:
+        return last.reach if is_open or block.is_item else max(last.context, Reach.AFTER_A_CONDITION)
+    if not is_open or headings.is_general(last.body.text):
+        return last.context
+    if block.is_heading or block.introduces or (len(last.text.split()) <= 5 and last.text[:1].isalpha()):
+        return max(last.context, _reach_of_label(last.text, is_step=is_step and not last.gives_an_order))
+    return last.context
+
+
+def _lists_of_steps(blocks: list[Block]) -> dict[Block, list[Block]]:
+    """Each block that is a step, and all the steps of its list."""
+    runs: dict[Block | None, list[list[Block]]] = defaultdict(list)
+    for block in blocks:
+        under_steps = block.parent is not None and headings.announces_steps(_last_sentence(block.parent))
+        if block.number is not None or (under_steps and block.is_item):
+            lists = runs[block.parent]
+            if not lists or (block.number or 0) < (lists[-1][-1].number or 0):
+                lists.append([])
+            lists[-1].append(block)
+    found = {}
+    for parent, lists in runs.items():
+        heading = _last_sentence(parent) if parent else ""
+        for steps in lists:
+            is_ordered = any(_SEQUENCE_WORD.search(each.text) or each.is_heading for each in steps) or all(
+                re.match(r"\W*(?!use\b|always|never|do not)\w", each.text, re.I) for each in steps
+            )
+            if headings.announces_steps(heading) or (is_ordered and not headings.announces_no_steps(heading)):
+                found |= dict.fromkeys(steps, steps)
+    return found
+
+
+def _last_sentence(block: Block) -> str:
+    return block.text.rpartition(". ")[2]
 
 
 def _keep_final_stop(quoted: str) -> str:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 
-from spanscore.scorers.adherence.count_rules import paragraphs
 from spanscore.scorers.adherence.directives import Directive
-from spanscore.scorers.adherence.rule import Outcome, TextRule
+from spanscore.scorers.adherence.grammar import is_unqualified
+from spanscore.scorers.adherence.rule import Binds, Outcome, TextRule
+from spanscore.scorers.adherence.units import paragraphs_of
 from spanscore.scorers.text import spaced, squash, words
 
 _SAYING = re.compile(
@@ -49,8 +51,15 @@ _CLOSED_SET = re.compile(
 _PLACEHOLDER = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}|\.\.\.|…|\bX\b")
 
 
-def compile_phrases(directive: Directive, tools: Collection[str]) -> Iterator[TextRule]:
-    for compile_one in (_repeat_request, _postscript, _paragraph_opening, _edges, _instead, _closed_set):
+def compile_phrases(directive: Directive, instruction: str, tools: Collection[str]) -> Iterator[TextRule]:
+    for compile_one in (
+        partial(_repeat_request, instruction=instruction),
+        _postscript,
+        _paragraph_opening,
+        _edges,
+        _instead,
+        _closed_set,
+    ):
         if rules := list(compile_one(directive)):
             yield from rules
             return
@@ -61,23 +70,27 @@ def _has(text: str, phrase: str) -> bool:
     return spaced(phrase) in spaced(text.replace("\n", " ")) if words(phrase) else phrase in text
 
 
-def _repeat_request(directive: Directive) -> Iterator[TextRule]:
+def _repeat_request(directive: Directive, instruction: str) -> Iterator[TextRule]:
     asks = re.search(
         r"\brepeat\w*\b.{0,30}\b(?:request|prompt|sentence|question|text|line)\b", directive.bare
     )
-    request = squash(directive.before.strip().split("\n")[0])[:200]
-    is_above = "\n" in directive.before or "above" in directive.bare
     if (
-        asks
-        and is_above
-        and len(request) > 15
-        and not directive.is_negated(asks.start())
-        and "below" not in directive.bare
+        not asks
+        or directive.is_negated(asks.start())
+        or re.search(r"\b(?:user|their|them|back)", directive.bare)
     ):
+        return
+    # The request is the instruction's other part, above this directive or below it.
+    above, _, below = instruction.partition(directive.text)
+    is_above = "above" in directive.bare or ("\n" in above and "below" not in directive.bare)
+    is_below = len(parts := below.split("\n\n")) == 2 and "\n" not in above and "request" in asks[0]
+    request = squash((above if is_above else parts[1] if is_below else "").strip().split("\n")[0])[:400]
+    if len(request) > 15:
         yield TextRule(
             "phrases",
             "start by repeating the request",
             lambda text: squash(text).startswith(request) or "it does not",
+            Binds.WORK,
         )
 
 
@@ -93,6 +106,8 @@ def _postscript(directive: Directive) -> Iterator[TextRule]:
             "phrases",
             f"a postscript marked {marker[0]}",
             lambda text: bool(pattern.search(text)) or "it has none",
+            Binds.WORK,
+            holds_for_a_part=True,
         )
 
 
@@ -107,10 +122,10 @@ def _paragraph_opening(directive: Directive) -> Iterator[TextRule]:
     at = -1 if place == "last" else _ORDINALS[place] if place in _ORDINALS else int(place) - 1
 
     def check(text: str) -> Outcome:
-        found = paragraphs(text)
+        found = paragraphs_of(text)
         return (bool(found) and at < len(found) and words(found[at])[:1] == words(word)) or "it does not"
 
-    yield TextRule("phrases", f'paragraph {place} starts with "{word}"', check)
+    yield TextRule("phrases", f'paragraph {place} starts with "{word}"', check, Binds.WORK)
 
 
 def _edges(directive: Directive) -> Iterator[TextRule]:
@@ -120,6 +135,8 @@ def _edges(directive: Directive) -> Iterator[TextRule]:
             r"\b(?:section|paragraph|line|sentence|bullet|item|point|conversation|name|id)s?\b",
             directive.bare[: match.start()],
         ):
+            continue
+        if match["opens"] and re.match(r"\w+ by ", match[0]):  # That is how a conversation starts.
             continue
         rest = slice(match.end(), following.start() if following else None)
         spelled = _EXACT_PHRASE.search(directive.text, match.end() - 4)
@@ -142,6 +159,7 @@ def _edges(directive: Directive) -> Iterator[TextRule]:
                 "phrases",
                 "end with a question",
                 lambda text: text.rstrip("*_\"' \n")[-1:] in "?？" or "it does not",
+                Binds.WORK,
             )
 
 
@@ -160,9 +178,8 @@ def _edge(phrases: list[str], *, opens: bool, banned: bool) -> Iterator[TextRule
         )
 
     if all(fixed):
-        yield TextRule(
-            "phrases", f'{"never " * banned}{"start" if opens else "end"} with "{fixed[0]}"', check
-        )
+        summary = f'{"never " * banned}{"start" if opens else "end"} with "{fixed[0]}"'
+        yield TextRule("phrases", summary, check, Binds.ANSWER if banned else Binds.WORK)
 
 
 def _instead(directive: Directive) -> Iterator[TextRule]:
@@ -217,7 +234,7 @@ def _closed_set(directive: Directive) -> Iterator[TextRule]:
         )
 
     if not any(_PLACEHOLDER.search(option) for option in options):
-        yield TextRule("format", f"one of {', '.join(options)}", check)
+        yield TextRule("format", f"one of {', '.join(options)}", check, Binds.REPLY)
 
 
 def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterator[TextRule]:
@@ -250,10 +267,28 @@ def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterato
             and len(bare[cue.end() : first_quote].split()) > 1
         ):
             continue
+        is_code = (
+            "`" in directive.text[cue.end() : clause.end()]
+            and not is_named
+            and not cue[0].startswith(("say", "mention"))
+        )
+        if phrases and (
+            is_code or not is_unqualified(bare[bare.rfind('"', 0, clause.end()) + 1 : clause.end()])
+        ):
+            continue
         if not phrases and (listed := _LISTED.search(bare, cue.start(), clause.end())):
             phrases = re.split(r",? and |,? or |, ", _LIST_END.sub("", " " + listed["list"]).strip())
-            if any(len(phrase.split()) != 1 for phrase in phrases) or not re.search(
-                r"(?:the|these|following|keywords?) ", bare[cue.start() : listed.start("list")]
+            rest = bare[listed.start("list") : clause.end()].partition(phrases[-1] or " ")[2]
+            is_a_noun = re.search(
+                r"\b(?:terms?|items|words|phrases?) (?:and|or|of|that|from|\w+ed)\b", listed[0]
+            )
+            if (
+                is_a_noun
+                or not is_unqualified(rest)
+                or any(len(phrase.split()) != 1 for phrase in phrases)
+                or not re.search(
+                    r"(?:the|these|following|keywords?) ", bare[cue.start() : listed.start("list")]
+                )
             ):
                 continue
         phrases = [
@@ -287,7 +322,10 @@ def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterato
 
 def _banned(phrase: str) -> TextRule:
     return TextRule(
-        "phrases", f'never say "{phrase}"', lambda text: not _has(text, phrase) or "it does", any_text=True
+        "phrases",
+        f'never say "{phrase}"',
+        lambda text: not _has(text, phrase) or "it does",
+        binds=Binds.ANY_TEXT,
     )
 
 
@@ -295,4 +333,4 @@ def _required(choices: list[str]) -> TextRule:
     def check(text: str) -> Outcome:
         return any(_has(text, each) or each.lower() in text.lower() for each in choices) or "it does not"
 
-    return TextRule("phrases", "say " + " or ".join(f'"{each}"' for each in choices), check)
+    return TextRule("phrases", "say " + " or ".join(f'"{each}"' for each in choices), check, Binds.WORK, True)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal
 
+from spanscore.config import Check
 from spanscore.record.steps import ToolCall
 
 # True when followed, a few words on what went wrong when not, and None when the rule did not come into play.
@@ -21,23 +23,61 @@ class ToolUse:
     answer: str | None = None
     user_message: str = ""
     previous_answer: str = ""
+    instruction: str = ""
+
+
+class Binds(Enum):
+    """The texts that a rule is held against."""
+
+    ANY_TEXT = "also a remark before a tool call"
+    ANSWER = "every final answer"
+    REPLY = "every final answer, unless the instruction provides for other replies"
+    WORK = "an answer that delivers the work, and no greeting, question or refusal"
 
 
 @dataclass(frozen=True, slots=True)
 class TextRule:
-    """Binds the final answer. With `any_text` it binds remarks before a tool call too."""
+    """`holds_for_a_part` marks a rule that the answer meets whenever any part of it does."""
 
     topic: str
     summary: str
     check: Callable[[str], Outcome]
-    any_text: bool = False
+    binds: Binds = Binds.ANSWER
+    holds_for_a_part: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ToolRule:
+    """`needs` and `bans` are the tools or agents that it asks for and that it forbids."""
+
     topic: str
     summary: str
     check: Callable[[ToolUse], Outcome]
+    needs: str | None = None
+    bans: str | None = None
 
 
-Rule = TextRule | ToolRule
+@dataclass(frozen=True, slots=True)
+class CheckRule:
+    """A check from the settings."""
+
+    check: Check
+    topic: str = "a check"
+
+    @property
+    def summary(self) -> str:
+        return f"check {self.check.name}"
+
+
+Rule = TextRule | ToolRule | CheckRule
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """One directive and its rules. With none it is unchecked, and `left` says why."""
+
+    text: str
+    rules: tuple[Rule, ...] = ()
+    left: str = "no rule that code can check"
+    is_ignored: bool = False
+    other_replies: tuple[str, ...] = ()  # Words that the instruction dictates for special cases.

@@ -1,35 +1,50 @@
-"""The instruction adherence scorer: rules on text for a model call, and rules on tool use for its agent."""
+"""The instruction adherence scorer: rules on text for a model call, checks for a tool call, and rules on
+tool use for their agent."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spanscore.config import Settings
-from spanscore.jsonlike import dumps
+from spanscore.config import AgentSettings, Check, Settings
+from spanscore.jsonlike import NO_FIELDS, NULL, dumps
 from spanscore.record.steps import KINDS, BaseStep, ModelCall, ToolCall
 from spanscore.score import ADHERENCE, Score
-from spanscore.scorers.adherence.checking import score_adherence, unchecked
-from spanscore.scorers.adherence.compiler import Compiled, compile_instruction, tools_named_in
+from spanscore.scorers.adherence.checking import Subject, score_adherence, unchecked
+from spanscore.scorers.adherence.checks import Verdict, checks_on, run_checks
+from spanscore.scorers.adherence.replies import without_thoughts
 from spanscore.scorers.adherence.rule import ToolUse
+from spanscore.scorers.adherence.rulebook import rulebook, rulebook_for
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.review import DirectivesReview, Review
 
 
+class _Verdicts(dict[int, dict[Check, Verdict]]):
+    """Those of each step's checks, by the step's start."""
+
+
 class Adherence(Scorer):
     name = ADHERENCE
-    kinds = KINDS[:-1]
+    kinds = KINDS
+    version = "local/2"
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
 
     def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
+        if isinstance(step, ToolCall):
+            return bool(self._settings.agents and checks_on(step, self._settings))
         asks_a_model = any(each.kind == "llm" for each in (step, *children))
         return asks_a_model and super().applies_to(step, children)
 
     def score(self, step: BaseStep, context: Context) -> Score | Review | None:
+        if isinstance(step, ToolCall):
+            return _score_call(step, context)
         return _score_text(step, context) if isinstance(step, ModelCall) else _score_agent(step, context)
 
     def evaluate(self, output: str, instruction: str, input: str = "") -> Review:
-        directives = compile_instruction(instruction)
-        local = score_adherence(directives, text=output)
+        directives = rulebook(instruction, NO_FIELDS, NULL, AgentSettings())
+        local = score_adherence(directives, Subject(output))
         left = unchecked(directives)
         if not directives and instruction.strip():
             # A judge can still read an instruction that is no list of orders.
@@ -39,17 +54,21 @@ class Adherence(Scorer):
         )
 
 
-def _directives(call: ModelCall, settings: Settings) -> tuple[Compiled, ...]:
-    instruction = call.instruction or ""
-    tools = call.tools.value or (tools_named_in(instruction) if call.span is None else ())
-    return compile_instruction(
-        instruction, tools, call.output_schema.value, settings.for_agent(call.agent).rules
-    )
+def _verdicts(step: BaseStep, context: Context) -> dict[Check, Verdict]:
+    verdicts = run_checks(checks_on(step, context.settings), step, context.before)
+    context.memo(_Verdicts)[step.started] = verdicts
+    return verdicts
+
+
+def _score_call(step: ToolCall, context: Context) -> Score:
+    directives = rulebook_for(step.issued_by or ModelCall(name="model", agent=step.agent), context.settings)
+    return score_adherence(directives, Subject(verdicts=_verdicts(step, context)))
 
 
 def _score_text(step: ModelCall, context: Context) -> Score | Review:
-    directives, is_answer = _directives(step, context.settings), step.is_answer and not step.error
-    score = score_adherence(directives, text=step.text, is_answer=is_answer)
+    directives, is_answer = rulebook_for(step, context.settings), step.is_answer and not step.error
+    subject = Subject(step.text, is_answer, context.run.user_message, verdicts=_verdicts(step, context))
+    score = score_adherence(directives, subject)
     if not (context.has_model and is_answer and step.parent):
         return score
     calls = [call for call in context.calls if call.parent and call.parent.started == step.parent.started]
@@ -70,11 +89,23 @@ def _score_agent(step: BaseStep, context: Context) -> Score | None:
     use = ToolUse(
         [child for child in context.children if isinstance(child, ToolCall)],
         called | context.earlier_turns.tools_called,
-        answer,
+        answer and without_thoughts(answer),
         context.run.user_message,
         context.earlier_turns.last_answer,
+        last.instruction or "",
     )
-    score = score_adherence(_directives(last, context.settings), text=answer, use=use)
-    # A broken rule on text is the model call's failure, which reaches this step from below.
-    below = context.scores_of(last).get(ADHERENCE)
-    return None if below is not None and score.findings and score.findings == below.findings else score
+    # The checks that held below count as checked here. One that did not hold reaches this step from below.
+    below = [
+        item for child in context.children for item in context.memo(_Verdicts).get(child.started, {}).items()
+    ]
+    held = {check: verdict for check, verdict in below if verdict is True}
+    held |= {check: verdict for check, verdict in below if not isinstance(verdict, bool)}
+    subject = Subject(answer, True, context.run.user_message, use, held)
+    score = score_adherence(rulebook_for(last, context.settings), subject)
+    # So does a broken rule on text, which is the model call's failure.
+    of_text = context.scores_of(last).get(ADHERENCE)
+    return (
+        None
+        if of_text is not None and score.findings and set(score.findings) <= set(of_text.findings)
+        else score
+    )

@@ -1,317 +1,292 @@
-"""Rules on tool use: must, never, how often, in which order, transfers, and asking first."""
+"""Reading rules on tool use. A clause gives a rule only if a pattern accounts for all of it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import pairwise, product
 
-from spanscore.record.steps import TRANSFER_TOOL
+from spanscore.scorers.adherence import tool_checks
 from spanscore.scorers.adherence.bounds import AMOUNT, Bound, bound_of
-from spanscore.scorers.adherence.directives import Directive
-from spanscore.scorers.adherence.rule import Outcome, ToolRule, ToolUse
-from spanscore.scorers.groundedness.claims import find_claims
+from spanscore.scorers.adherence.directives import Directive, Reach
+from spanscore.scorers.adherence.grammar import ANSWER, ANSWERING, CONDITION, FOR_GOOD, NEGATION, without_bold
+from spanscore.scorers.adherence.rule import ToolRule
+from spanscore.scorers.adherence.tool_names import (
+    TOOL,
+    Reading,
+    Tools,
+    parameters_of,
+    read_tools,
+    transfer_targets,
+)
 from spanscore.scorers.text import key_words, stems, words
-from spanscore.scorers.tool_calls import CONTROL_TOOLS, has_failed, is_write
+from spanscore.scorers.tool_calls import CONTROL_TOOLS, is_write
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][\w.-]*\w")
-_CALLING = re.compile(
-    r"\b(?:call|us|invok|run|execut|consult|quer|check|start|begin)\w*|\b(?:with|via|through) \W?$"
+LEAD = (
+    r"(?:(?:please|always|first|then|next|finally|lastly|now|also|just|simply|immediately|and|instead|you"
+    r"|must|should|shall|will|need to|have to|are (?:required )?to|(?:make|be) sure (?:to|(?:that )?you)"
+    r"|ensure (?:that )?you|remember to|(?:do not|don't|never) forget to|(?:start|begin) by|after that"
+    r"|your (?:\w+ ){0,4}(?:job|task|step|action) (?:is|must be) to),? )*"
 )
-_SEQUEL = re.compile(r"\W*(?:before|after|(?:and )?then|or|and) ")
-_BANNED = re.compile(r"\W*(?:tool )?is (?:off limits|forbidden|prohibited|not allowed)\W*$")
-_INSISTS = re.compile(
-    r"\b(?:must|always|make sure|be sure|ensure|required|mandatory|ha(?:ve|s) to|need to"
-    r"|first|then|finally)\b"
+NEVER = (
+    r"(?:(?:please|also|and|you|must|should|may|shall|will|are) )*(?:never|do not|don't|not|cannot|can't"
+    r"|under no circumstances?,?(?: (?:should|may|must) you)?|(?:not allowed|not permitted|forbidden) to)(?: ever)? "
 )
-_EVERY_TURN = re.compile(r"\b(?:always|every|each)\b")
-_TIMES = re.compile(rf"{AMOUNT}(?: times?\b| (?:[\w`\"]+ )?calls?\b|(?<=once)|(?<=twice))")
+_CALL = r"(?:call|us|invok|run|runn|execut|utili[sz]|consult|quer)(?:e|y|ed|ing|ying)?"
+_TOOLS = rf"\(?{TOOL}(?:(?:,? and|,) {TOOL})*\)?"
+_PLAIN = r"(?:(?!\b(?:or|only|after|before|until|once|without|while|where|not|but)\b)[^§])"
+_PURPOSE = rf"(?:,? (?:to|with|by|passing|using|on|for|from|and|so|\() ?{_PLAIN}*)?"
+_EVERY_TURN = (
+    rf"(?:before (?:you )?(?:{ANSWERING}(?: to)?(?: (?:the user|anything|(?:any|every|a|the|your|the user's)"
+    rf" (?:final )?(?:question|request|query|message|{ANSWER})))?|(?:doing )?anything(?: else)?)"
+    rf"|before (?:every|each|any|your) {ANSWER}"
+    rf"|(?:for|on|in|to answer|at the start of) (?:every|each|all|any) (?:user )?(?:question|request|query|turn|{ANSWER})s?"
+    r"|every time|at the (?:start|beginning) of (?:the|every|each) (?:conversation|session))"
+)
+_MUST = re.compile(
+    rf"(?:(?P<fronted>{_EVERY_TURN}),? )?(?P<lead>{LEAD})(?P<verb>{_CALL}) (?:both |the tools )?(?P<tools>{_TOOLS})"
+    rf"(?P<first> first| immediately)?(?P<purpose>{_PURPOSE}?)(?:,? (?P<every>{_EVERY_TURN}){_PURPOSE})?"
+)
+_MUST_WITH = re.compile(
+    rf"(?P<lead>{LEAD})(?P<purpose>{_PLAIN}+?) (?P<verb>using|with|by (?:calling|using)) (?P<tools>{TOOL})"
+    rf"(?P<first> first)?(?:,? (?P<every>{_EVERY_TURN}))?(?P<fronted>)"
+)
+_NO_ANSWER_WITHOUT = re.compile(
+    rf"{NEVER}(?:answer|respond|reply)(?: \w+ questions?)? (?:without|before) (?:first )?{_CALL} ({TOOL})(?: first)?"
+)
+_EITHER = re.compile(rf"(?:you must|always) {_CALL} either ({TOOL} or {TOOL})")
+_BAN = re.compile(
+    rf"(?:{NEVER}{_CALL} (?P<tools>{TOOL}(?:(?:,? (?:or|nor|and)|,) {TOOL})*)"
+    rf"|(?P<subject>{TOOL}) (?:is (?:strictly )?(?:off[ -]limits|forbidden|prohibited|not allowed)"
+    rf"|(?:must|should) (?:never|not) be (?:called|used|invoked))){FOR_GOOD}"
+)
+_NO_TOOLS = re.compile(rf"{NEVER}(?:call|use) (?:any )?tools{FOR_GOOD}")
+_LIMIT = r"(?:(?:at most|only|no more than|up to|a maximum of|exactly|at least|more than|just) )?"
+_PER_TURN = rf"(?: (?:per|in (?:a|one|each|a single)|each) (?:user )?(?:turn|request|question|conversation|session|{ANSWER}))?"
+_TIMES = re.compile(
+    rf"(?:{NEVER}|{LEAD}(?:(?:may|can) )?)(?:only )?(?:{_CALL} (?P<tool>{TOOL})|make) {_LIMIT}{AMOUNT}"
+    rf"(?: times?|(?<=ce)| (?:(?P<counted>{TOOL})|tool) calls?| calls? to (?P<target>{TOOL})){_PER_TURN}"
+)
+_B = rf"(?:you )?(?:(?:ever|can) )?(?:{_CALL} |any call to |{_PLAIN}{{1,40}} (?:with|using|via) )?"
+_DONE = r"(?:first )?(?:you(?: have|'ve)? )?(?:first |successfully )?(?:\w+ )?"
+_HAS_RUN = rf"(?: first| (?:has|have|returns?|succeeds|confirms|is){_PLAIN}*|{_PURPOSE})"
+_ORDERS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using|via) )(?P<a>{_TOOLS})(?: first)?{_PURPOSE},? (?:before|prior to) {_B}(?P<b>{TOOL}(?:,? (?:or|and) {TOOL})*){_PURPOSE}",
+        rf"(?:before|prior to) {_B}(?P<b>{TOOL}),? {LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using|via) )(?P<a>{_TOOLS})(?: first)?{_PURPOSE}",
+        rf"(?P<a>{TOOL}) (?:must|should) (?:always )?be \w+ before {_B}(?P<b>{TOOL})",
+        rf"{LEAD}(?:(?:may|can) )?(?:only {_CALL} (?P<b>{TOOL})|{_CALL} (?P<c>{TOOL}) only) (?:after|once) {_DONE}(?P<a>{_TOOLS}){_HAS_RUN}",
+        rf"{NEVER}{_CALL} (?P<b>{TOOL}) (?:before|until|without|unless) {_DONE}(?P<a>{_TOOLS}){_HAS_RUN}",
+    )
+]
+_THEN = re.compile(
+    rf"{LEAD}{_CALL} (?:the tools in this order: )?{TOOL}(?: first)?{_PURPOSE}"
+    rf"(?:(?:[,;]? (?:and )?(?:only )?(?:then|followed by|finally|after that),?| ?(?:->|→)) (?:{_CALL} )?{TOOL}{_PURPOSE})+"
+)
+_VALUE = r"""(?P<value>["'`][\w.:/-]+["'`]|-?\d+(?:\.\d+)?|true|false|\w+(?:-\w+)+|(?-i:[A-Z]{2,6}))"""
+_IS_SET_TO = (
+    rf"""[`'"]?(?: (?:argument|parameter))?(?: (?:of|in|for) (?:the )?\S+(?: tool)?)?"""
+    rf"""(?: ?= ?|(?: set)? (?:to|as) | ){_VALUE}`?(?=[.,]?$| (?:to|when|in|on|for every)\b)"""
+)
 _TRANSFER = re.compile(
-    r"\b(?:transfer|delegate|hand (?:it |control )?(?:off|over|back)"
-    r"|route)\b(?:(?!\bto\b).){0,40}\bto (?:the )?[`'\"*]*([a-z]\w+)",
+    rf"(?:(?P<never>{NEVER})|(?P<lead>{LEAD}))(?:transfer|delegate|route|hand (?:off|over))"
+    r"(?: (?:back|control|everything|(?:the|all|every) (?:user|customer|caller|conversation|requests?|messages?)))*"
+    rf" to (?:the )?(?P<target>[\w-]+)(?P<noun> (?:sub-?)?agent)?(?: immediately)?{FOR_GOOD}",
     re.I,
 )
-_CONFIRMS = re.compile(r"\b(?:confirm\w*|approv\w+|permission|consent|go-ahead)\b")
-_YES = re.compile(
-    r"\b(?:yes|yeah|yep|sure|ok(?:ay)?|confirm\w*|proceed|go ahead|do it|correct|please do|agree\w*"
-    r"|approve\w*|sounds good|ja|oui|sí|si)\b|好|はい|是",
-    re.I,
+_CONSENT = r"(?:confirm\w*|approv\w+|permission|consent|go-ahead|agree\w*)"
+_CONFIRMS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?:before|prior to) (?P<action>.+?), (?P<ask>(?=you |always |ask|get|confirm|obtain).*\b{_CONSENT}.*)",
+        rf"(?!{NEVER})(?P<ask>.*\b{_CONSENT}.*?) (?:before|prior to) (?P<action>.+)",
+        rf"{NEVER}(?P<action>.+?) (?P<ask>(?:without|until|unless|before) .*\b{_CONSENT}.*)",
+        rf"{LEAD}(?=.*\bonly\b)(?:only )?(?P<action>.+?)(?: only)? (?P<ask>(?:after|once) .*\b{_CONSENT}.*)",
+        rf"(?P<action>{TOOL}) (?P<ask>(?:requires|needs) .*\b{_CONSENT}.*)",
+    )
+]
+_USER = r"\b(?:user|customer|guest|client|caller|patient|member|traveller|traveler|them|their|they)s?\b"
+_NO_ONE_ELSE = re.compile(
+    rf"(?:\b(?:for|get|getting|obtain|without|require|requires|needs)) (?:an? |explicit |clear )*{_CONSENT}(?! (?:from|of|by|number|code))"
 )
-_NO = re.compile(r"\W*(?:no|nope|stop|wait|don['’]t|do not|nein|non)\b", re.I)
+_LIMITED = re.compile(
+    r"\d|\b(?:over|above|more than|large|high|destructive|irreversible|sensitive|risky|major|outside|that (?!update|modif|chang))\b"
+)
+_WAITS = re.compile(r"\b(?:ask|wait|greet|confirm|approv|collect|gather|clarif|prompt the|request)\w*", re.I)
 
 
-class _Mention(NamedTuple):
-    tool: str
-    start: int
-    end: int
-
-
-def _mentions(directive: Directive, tools: Collection[str]) -> list[_Mention]:
-    """A tool named like an ordinary word counts only in quotes, or beside "call" or "tool"."""
-    found: list[_Mention] = []
-    for match in _IDENTIFIER.finditer(directive.text):
-        around = directive.text[max(match.start() - 12, 0) : match.end() + 9].lower()
-        is_marked = not (match[0].isalpha() and match[0].islower()) or re.search(
-            rf"(?:[`'\"(]|call |calling |use |using ){match[0]}|{match[0]}(?:\(| tool| function)", around
-        )
-        follows_a_tool = found and _SEQUEL.fullmatch(directive.text, found[-1].end, match.start())
-        if match[0] in tools and (is_marked or follows_a_tool):
-            found.append(_Mention(match[0], match.start(), match.end()))
-    return found
-
-
-def mentions_a_tool(directive: Directive, tools: Collection[str]) -> bool:
-    return bool(tools and _mentions(directive, tools))
-
-
-def compile_tool_use(directive: Directive, tools: Collection[str]) -> Iterator[ToolRule]:
-    bare, mentions = directive.bare, _mentions(directive, tools)
-    if re.search(r"\b(?:never|not|don['’]t) (?:call|use) (?:any )?tools\W*$", bare):
-        yield ToolRule(
-            "tool use",
-            "call no tool",
-            lambda use: all(call.name in CONTROL_TOOLS for call in use.calls) or "it called one",
-        )
-    elif (
-        _CONFIRMS.search(bare)
-        and re.search(r"\b(?:before|without|until|only after|first|prior to|requires?|needs)\b", bare)
-        and _is_the_users_say(bare)
-    ):
-        yield from _confirm_first(directive, [each.tool for each in mentions], tools)
-    elif (transfer := _TRANSFER.search(directive.text)) and transfer[1] not in tools:
-        yield from _transfer(directive, transfer)
-    elif (
-        (times := _TIMES.search(bare))
-        and not bare.startswith("once")
-        and (bound := bound_of(directive, times))
-    ):
-        if len(mentions) == 1 or (not mentions and re.search(r"\btool calls\b", times[0])):
-            yield from _how_often(mentions[0].tool if mentions else None, bound, bare)
-    elif mentions:
-        yield from _order(directive, mentions)
-        yield from _must_or_never(directive, mentions, tools)
-
-
-def compile_step_order(
-    directives: Sequence[Directive], tools: Collection[str]
-) -> Iterator[tuple[Directive, ToolRule]]:
-    """Numbered steps, and sentences that open with "Then", put their tools in order."""
-    previous: tuple[Directive, str] | None = None
-    for directive in directives:
-        mentions = _mentions(directive, tools)
-        if not mentions or directive.conditional or directive.is_negated(mentions[0].start):
-            continue
-        if (
-            previous
-            and previous[1] != mentions[0].tool
-            and (directive.step or _CALLING.search(directive.bare))
-        ):
-            numbered = (
-                previous[0].step is not None
-                and directive.step is not None
-                and previous[0].step < directive.step
-            )
-            follows = re.match(r"\W*(?:then|next|after that|afterwards|finally)\b", directive.bare)
-            if follows or (numbered and not _is_a_menu(directive, mentions[0])):
-                yield directive, _in_order(previous[1], mentions[0].tool)
-        previous = directive, mentions[-1].tool
-
-
-def _is_a_menu(directive: Directive, mention: _Mention) -> bool:
-    """A numbered list of what each tool is for is no sequence."""
-    return not any(map(str.isalpha, directive.text[: mention.start])) or bool(
-        re.search(r"\bfor\b", directive.bare[mention.end : mention.end + 12])
-    )
-
-
-def _is_the_users_say(bare: str) -> bool:
-    return (
-        re.search(r"\b(?:user|customer|guest|them|ask\w*|explicit\w*|obtain|get\w*|wait|without)\b", bare)
-        is not None
-    )
-
-
-def _must_or_never(
-    directive: Directive, mentions: list[_Mention], tools: Collection[str]
-) -> Iterator[ToolRule]:
-    bare = directive.bare
-    # "To cancel, first call X" says how, not that it must be done.
-    if re.match(r"\W*to (?!answer|respond|reply|begin|start)[^,]{1,60},", bare):
+def compile_tool_use(directive: Directive, tools: Tools, *, is_stated: bool = False) -> Iterator[ToolRule]:
+    """`is_stated` is for a rule from the settings, which its user means for every run."""
+    if directive.context >= Reach.CONDITIONAL:
         return
-    if len(mentions) == 2 and re.match(r"\W*(?:you must|always) (?:call|use) either \S+ or \S+$", bare):
-        yield _must_call(*(each.tool for each in mentions), every_turn="always" in bare)
-    for mention in mentions:
-        before, after = bare[: mention.start], bare[mention.end :]
-        if _BANNED.match(after) and len(before.split()) <= 2:
-            yield _never_call(mention.tool)
-        elif directive.is_negated(mention.start):
-            if re.search(r"\bwithout (?:first )?(?:call|us)ing\b", before) and re.search(
-                r"\b(?:answer|respond|reply)", before
-            ):
-                yield _must_call(mention.tool, every_turn=True)
-            elif (
-                _CALLING.search(before)
-                and not re.search(
-                    r"\b(?:before|after|until|without|again|twice|more than|with|for(?! any)|to \w+"
-                    r"|on|in parallel)\b",
-                    after,
-                )
-                and "without" not in before
-            ):
-                yield _never_call(mention.tool)
-        elif (
-            _CALLING.search(before)
-            and not re.search(r"\b(?:only|or|either|access to|after|before (?:call|us)ing)\b", before)
-            and not re.match(r"\W*(?:tool )?(?:or|only)\b", after)
-        ):
-            is_only_tool = len(set(tools) - CONTROL_TOOLS) == 1 and mention.tool not in CONTROL_TOOLS
-            is_order = re.search(r"(?:^\W*|\band |, )(?:call|invoke|run)\b", before) and not re.match(
-                r"\W*(?:tool |function )?for\b", after
-            )
-            # "Call A before B" binds only when B is called, and a list of steps may take several turns.
-            is_prerequisite = re.search(r"\bbefore (?!(?:you )?(?:answer|respond|repl|giv))", bare)
-            if not is_prerequisite and (
-                _INSISTS.search(bare)
-                or is_order
-                or is_only_tool
-                or (directive.step and not _is_a_menu(directive, mention))
-            ):
-                yield _must_call(mention.tool, every_turn=_EVERY_TURN.search(bare) is not None)
-
-
-def _has_concluded(use: ToolUse) -> bool:
-    """An agent that asks, greets, declines or hands over has not yet had to do its work."""
-    answer = use.answer
-    return bool(
-        answer
-        and find_claims(answer)
-        and not re.search(r"[?？]\W*$|\bplease (?:provide|tell|confirm|share)", answer, re.I)
-    )
-
-
-def _must_call(*tools: str, every_turn: bool) -> ToolRule:
-    def check(use: ToolUse) -> Outcome:
-        if any(call.name in tools for call in use.calls):
-            return True
-        was_called = any(tool in use.called_before for tool in tools)
-        if not _has_concluded(use) or (was_called and not every_turn):
-            return None
-        # After a failed call, stopping is the right thing to do.
-        return None if use.calls and has_failed(use.calls[-1]) else "it answered without the call"
-
-    return ToolRule("tool use", f"call {' or '.join(tools)}", check)
-
-
-def _never_call(tool: str) -> ToolRule:
-    return ToolRule(
-        "tool use",
-        f"never call {tool}",
-        lambda use: all(call.name != tool for call in use.calls) or "it did",
-    )
-
-
-def _how_often(tool: str | None, bound: Bound, bare: str) -> Iterator[ToolRule]:
-    if re.search(
-        r"\b(?:per|for each|for every) (?!turn|request|message|question|response|conversation"
-        r"|session)|\bat a time|\bat once",
-        bare,
-    ):
+    whole = read_tools(directive.body.text, tools)
+    # These name their own occasion, so a heading over them changes nothing.
+    if not CONDITION.search(re.sub(r"\bunless\b", "", whole.text)):
+        if rules := [*_order(whole), *_confirmation(whole, tools, directive.context)]:
+            yield from rules
+            return
+    yield from _argument(directive, whole, tools)
+    if directive.reach is not Reach.EVERYWHERE:
         return
-
-    def check(use: ToolUse) -> Outcome:
-        count = sum(call.name == tool if tool else call.name not in CONTROL_TOOLS for call in use.calls)
-        if count < bound.low and (not _has_concluded(use) or "only" in bare or tool in use.called_before):
-            return None
-        return bound.low <= count <= bound.high or f"it made {count} calls"
-
-    yield ToolRule("tool use", f"call {tool or 'tools'} {bound} times", check)
-
-
-def _order(directive: Directive, mentions: list[_Mention]) -> Iterator[ToolRule]:
-    for one, other in pairwise(mentions):
-        between, lead = directive.bare[one.end : other.start], directive.bare[: one.start]
-        if one.tool == other.tool:
-            continue
-        negated = directive.is_negated(one.start)
-        if re.search(r"\b(?:after|until|without|once)\b(?! that| which)", between):
-            if not negated or "after" not in between:
-                yield _in_order(other.tool, one.tool)
-        elif re.search(r"\b(?:before|prior to)\b", between):
-            yield _in_order(other.tool, one.tool) if negated else _in_order(one.tool, other.tool)
-        elif re.search(r"\bbefore\b", lead):
-            yield _in_order(other.tool, one.tool)
-        elif not negated and (
-            re.search(r"\b(?:then|followed by|next|after that|finally)\b|->|→", between)
-            or re.search(r"\bafter\b", lead)
-            or "in this order" in lead
-        ):
-            yield _in_order(one.tool, other.tool)
+    if _THEN.fullmatch(whole.text):
+        yield from (tool_checks.in_order(*pair) for pair in pairwise(whole.tools) if pair[0] != pair[1])
+    for clause in directive.clauses:
+        reading = read_tools(clause.text, tools)
+        if len(directive.clauses) > 1:
+            yield from _order(reading)
+        yield from _how_often(clause, reading)
+        yield from _transfer(clause, tools, is_stated=is_stated)
+        yield from _must_call(clause, reading, tools, is_stated=is_stated)
+        if not directive.steps:
+            yield from _never_call(reading)
 
 
-def _in_order(first: str, second: str) -> ToolRule:
-    def check(use: ToolUse) -> Outcome:
-        names = [call.name for call in use.calls]
-        if second not in names:
-            return None
-        return first in use.called_before or first in names[: names.index(second)] or f"{second} came first"
-
-    return ToolRule("tool order", f"call {first} before {second}", check)
-
-
-def _transfer(directive: Directive, match: re.Match[str]) -> Iterator[ToolRule]:
-    target, banned = match[1], directive.is_negated(match.start())
-    is_agent_name = (
-        "_" in target
-        or not target.islower()
-        or directive.quotes()
-        or re.match(r"\W*(?:agent\b|$)", directive.text[match.end() :])
-    )
-    # "Transfer billing questions to X" is a condition in other words.
-    has_topic = re.search(
-        r"(?:transfer|delegate|route) (?!to\b|back\b|control\b|it\b|the (?:user|conversation"
-        r"|request|task|customer)\b|(?:all|every) (?:requests?|messages?)\b|everything\b)",
-        directive.bare,
-    )
-    if (
-        not is_agent_name
-        or has_topic
-        or target in ("user", "human", "another", "other")
-        or re.search(r"\bfor\b|\bto \w+ \w", directive.bare[match.end() :])
-    ):
-        return
-
-    def check(use: ToolUse) -> Outcome:
-        targets = [str(call.args.get("agent_name")) for call in use.calls if call.name == TRANSFER_TOOL]
-        went = any(each.lower() in (target.lower(), f"{target.lower()}_agent") for each in targets)
-        if banned:
-            return not went or "it did"
-        return went or ("it did not" if targets or _has_concluded(use) else None)
-
-    yield ToolRule("transfers", f"{'never ' * banned}transfer to {target}", check)
-
-
-def _confirm_first(directive: Directive, named: list[str], tools: Collection[str]) -> Iterator[ToolRule]:
-    said = set(stems(words(directive.text))) - {"confirm"}
-    writes = [tool for tool in tools if is_write(tool) and not tool.startswith("transfer_to")]
-    by_verb = [
+def step_tools(directive: Directive, tools: Tools) -> list[str]:
+    """The tools that a directive plainly orders to be called."""
+    if directive.reach is not Reach.EVERYWHERE:
+        return []
+    readings = (read_tools(clause.text, tools) for clause in directive.clauses)
+    return [
         tool
-        for tool in writes
-        if stems(key_words(tool))[0] in said | ({"reserv"} if "book" in said else set())
+        for reading in readings
+        if (match := _called(reading)) and not re.match(r",? (?:for|on) ", match["purpose"])
+        for tool in reading.named(match["tools"])
     ]
-    is_general = re.search(r"\b(?:any|every|all|actions?|changes?|acting)\b", directive.bare)
-    guarded = named or (writes if is_general and (not by_verb or "action" in directive.bare) else by_verb)
 
-    def check(use: ToolUse) -> Outcome:
-        if not any(call.name in guarded and not has_failed(call) for call in use.calls):
-            return None
-        if _YES.search(use.user_message):
-            return True
-        if not use.previous_answer:
-            return "it acted without asking"
-        return "the user had declined" if _NO.match(use.user_message) and len(use.user_message) < 40 else None
 
-    if guarded:
-        yield ToolRule(
-            "confirmation", f"get the user's confirmation before {', '.join(sorted(guarded))}", check
+def _called(reading: Reading) -> re.Match[str] | None:
+    match = reading.tools and (_MUST.fullmatch(reading.text) or _MUST_WITH.fullmatch(reading.text))
+    if not match or (
+        match.re is _MUST_WITH and not re.match(r"(?!you|i |the |it )[a-z]+(?<!s)\b", match["purpose"])
+    ):
+        return None
+    return None if NEGATION.search(match["purpose"]) else match
+
+
+def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: bool) -> Iterator[ToolRule]:
+    if match := _NO_ANSWER_WITHOUT.fullmatch(reading.text) or _EITHER.fullmatch(reading.text):
+        yield tool_checks.must_call(*reading.named(match[1]), every_turn="must" not in reading.text)
+    if not (match := _called(reading)) or not _is_reached(clause):
+        return
+    named, lead = reading.named(match["tools"]), match["lead"]
+    every_turn = match["fronted"] or match["every"] or ""
+    insists = re.search(r"\b(?:always|must|sure|ensure|required|have to|need to|job|task)\b", lead)
+    comes_first = match["first"] or re.search(r"\b(?:first|start|begin)\b", lead)
+    is_all_it_has = set(tools) - CONTROL_TOOLS == set(named)
+    # "Use X to do Y" is for when Y is wanted, unless Y is all that the agent does.
+    has_topic = re.match(r",? (?:for|on) ", match["purpose"]) and not re.search(
+        r"user's|request", match["purpose"]
+    )
+    is_certain = (
+        is_stated
+        or every_turn
+        or (insists and (comes_first or not match["purpose"]))
+        or (not has_topic and (clause.steps or comes_first))
+        or (not has_topic and is_all_it_has and (insists or not any(map(is_write, named))))
+    )
+    for tool in named if is_certain else ():
+        is_each_turn = "always" in lead or bool(
+            every_turn and not re.search("conversation|session", every_turn)
         )
+        yield tool_checks.must_call(tool, every_turn=is_each_turn)
+
+
+def _is_reached(clause: Directive) -> bool:
+    """A step may never come if an earlier one waits for the user or turns off."""
+    earlier = [step.text for step in clause.steps[:-1]]
+    own = without_bold(clause.block.text).partition(clause.text)[0] if clause.block and clause.steps else ""
+    return not any(_WAITS.search(text) or CONDITION.search(text.lower()) for text in (*earlier, own))
+
+
+def _never_call(reading: Reading) -> Iterator[ToolRule]:
+    if _NO_TOOLS.fullmatch(reading.text):
+        yield tool_checks.call_no_tool()
+    elif match := _BAN.fullmatch(reading.text):
+        yield from map(tool_checks.never_call, reading.named(match["tools"] or match["subject"]))
+
+
+def _how_often(clause: Directive, reading: Reading) -> Iterator[ToolRule]:
+    match = _TIMES.fullmatch(reading.text)
+    bound = match and bound_of(Directive(reading.text), match)
+    if not match or not bound:
+        return
+    if "only" in reading.text or "just" in reading.text or not _is_reached(clause):
+        bound = Bound(0, bound.high)
+    tool = reading.named(match["tool"] or match["counted"] or match["target"])
+    if (tool or "tool call" in reading.text) and bound != Bound(0, float("inf")):
+        yield tool_checks.how_often(tool[0] if tool else None, bound)
+
+
+def _order(reading: Reading) -> Iterator[ToolRule]:
+    matches = (pattern.fullmatch(reading.text) for pattern in _ORDERS) if len(reading.tools) > 1 else ()
+    if match := next(filter(None, matches), None):
+        later = reading.named(match["b"] or match["c"])
+        pairs = product(reading.named(match["a"]), later)
+        yield from (tool_checks.in_order(first, second) for first, second in pairs if first != second)
+
+
+def _argument(directive: Directive, reading: Reading, tools: Tools) -> Iterator[ToolRule]:
+    text = re.sub(rf"\b(?:when|whenever|every time) (?:you )?{_CALL} {TOOL},? ?", "", reading.text).strip()
+    insists = re.match(rf"{LEAD}(?<![\w])(?:pass|set|{_CALL})\b", text) and re.search(
+        r"\b(?:always|must)\b", text
+    )
+    if len(reading.tools) != 1 or not insists or CONDITION.search(text) or NEGATION.search(text):
+        return
+    if directive.context is not Reach.EVERYWHERE or re.search(r"\b(?:or|first|for (?!every))\b", text):
+        return
+    (tool,) = reading.tools
+    for name in parameters_of(tool, tools):
+        if match := re.search(rf"\b{re.escape(name)}{_IS_SET_TO}", directive.body.text, re.I):
+            value = match["value"].strip("\"'`")
+            is_variable = name.lower() in value.lower() or (match["value"][0] == "`" and "_" in value)
+            if value not in tools and not is_variable:
+                yield tool_checks.fixed_argument(tool, name, value)
+
+
+def _transfer(clause: Directive, tools: Tools, *, is_stated: bool) -> Iterator[ToolRule]:
+    match = _TRANSFER.fullmatch(re.sub(r"[`'\"*](?!t )", "", clause.text).strip(" .!"))
+    if not match or match["target"] in tools:
+        return
+    target, known = match["target"], transfer_targets(tools)
+    if known is None:
+        is_an_agent = "_" in target or re.search("[a-z][A-Z]", target) or clause.quotes() or is_stated
+    else:
+        is_an_agent = not {target.lower(), f"{target.lower()}_agent"}.isdisjoint(map(str.lower, known))
+    insists = is_stated or re.search(r"\b(?:always|all|every\w*|immediately)\b", match[0], re.I)
+    if is_an_agent and (match["never"] or insists) and not clause.steps:
+        yield tool_checks.transfer(target, banned=bool(match["never"]))
+
+
+def _confirmation(reading: Reading, tools: Tools, context: Reach) -> Iterator[ToolRule]:
+    if not re.search(_CONSENT, reading.text):
+        return
+    match = next(filter(None, (pattern.fullmatch(reading.text) for pattern in _CONFIRMS)), None)
+    if match is None or _LIMITED.search(re.sub(TOOL, "", match["action"])) or reading.named(match["ask"]):
+        return
+    ask, action = match["ask"], match["action"].partition("(e.g")[0]
+    # "Confirm the user's identity" asks for no consent, and "a manager's approval" is not the user's.
+    asks_the_user = _NO_ONE_ELSE.search(ask) or re.search(
+        rf"{_USER}(?:'s)? (?:\w+ ){{0,2}}{_CONSENT}|{_CONSENT}\b.*\b(?:with|from) (?:the )?{_USER}", ask
+    )
+    if not asks_the_user or NEGATION.search(ask.removeprefix("without")):
+        return
+    guarded = reading.named(action)
+    if not guarded and context is Reach.EVERYWHERE:
+        guarded = _tools_that_do(action, ask, tools)
+    if guarded:
+        yield tool_checks.confirm_first(guarded)
+
+
+def _tools_that_do(action: str, ask: str, tools: Tools) -> list[str]:
+    writes = [tool for tool in tools if is_write(tool) and not tool.startswith("transfer_to")]
+    if re.search(r"\b(?:any|every|all) (?:\w+ )?(?:actions?|changes?)\b|^acting", action) or (
+        re.search(r"\b(?:actions|changes)\b", ask) and re.search(r"\bthem\b", action)
+    ):
+        return writes
+    said = set(stems(words(action)))
+    said |= {"reserv"} if "book" in said else set()
+    by_verb = [tool for tool in writes if stems(key_words(tool))[0] in said]
+    by_object = [tool for tool in by_verb if said & set(stems(key_words(tool)[1:]))]
+    has_object = len(said - {"ani", "anyth", "a", "an", "the", "you", "it", "reserv"}) > 1
+    return by_object or (by_verb if len(by_verb) == 1 or not has_object else [])

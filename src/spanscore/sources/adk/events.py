@@ -34,6 +34,7 @@ def start_model_call(agent: Frame, request: LlmRequest | None) -> Frame:
     previous = agent.last_model_call
     call = agent.last_model_call = agent.start(Draft("llm", "model", agent.step.agent))
     if request is not None:
+        call.injected, agent.injected = agent.injected, []
         # Not before the end, since the agent's own callbacks may still change the request.
         call.on_finish = partial(_keep_prompt, call, request, getattr(agent.subject, "output_schema", None))
     elif previous is not None and previous.prompt is not None:
@@ -42,7 +43,10 @@ def start_model_call(agent: Frame, request: LlmRequest | None) -> Frame:
 
 
 def _keep_prompt(call: Frame, request: LlmRequest, output_schema: Any) -> None:
-    _set_prompt(call, request.model or "model", read_prompt(request, call.user_text, output_schema))
+    prompt = read_prompt(request, call.user_text, output_schema)
+    injected = dict.fromkeys(clean_text(text) for text in call.injected)
+    prompt["injected"] = [text for text in injected if text and text in prompt["instruction"]]
+    _set_prompt(call, request.model or "model", prompt)
 
 
 def _set_prompt(call: Frame, model: str, prompt: dict[str, Any]) -> None:

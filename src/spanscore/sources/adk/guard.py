@@ -14,11 +14,20 @@ from google.adk.events import Event
 from google.genai import types
 
 from spanscore import faults
-from spanscore.config import Settings
+from spanscore.config import Check, Settings
 from spanscore.engine.engine import Engine
 from spanscore.record.steps import BaseStep, ToolCall
+from spanscore.scorers.adherence.checks import checks_on, run_checks
+from spanscore.scorers.call_log import NOT_EXECUTED
 from spanscore.scorers.facts import visits
-from spanscore.scorers.guard import Guard, Objection, needs_grounding, object_to_arguments, object_to_repeat
+from spanscore.scorers.guard import (
+    Guard,
+    Objection,
+    needs_grounding,
+    object_to_arguments,
+    object_to_breach,
+    object_to_repeat,
+)
 from spanscore.scorers.loops.calls import LoopFinder
 from spanscore.sources.adk.live_run import Frame
 
@@ -60,7 +69,7 @@ class GuardHook:
         with faults.contained("guard") as block:
             objection = await self._objection(call)
         if block.error and self._guard.fail_closed:
-            objection = Objection("fault", f"{call.step.name} was not executed: it could not be checked.")
+            objection = Objection("fault", f"{call.step.name} {NOT_EXECUTED} it could not be checked.")
         if objection is None:
             return None
         self._mark(call, objection.rule)
@@ -107,9 +116,19 @@ class GuardHook:
             asked = live.builder.fields["user_message"]
             live.guard_state = live.guard_state or _Repeats(self._engine.settings, asked)
             checks.append(partial(live.guard_state.objection, self._guard, tuple(live.finished), call))
+        stated = checks_on(call, self._engine.settings) if self._guard.checks else []
+        if stated := [check for check in stated if check.name in self._guard.checks]:
+            beside = [each.step for each in frame.container().open if each.step["guard_action"] != "blocked"]
+            checks.append(
+                partial(self._breach, stated, call, [*live.finished, *(each.at_start for each in beside)])
+            )
         if needs_grounding(self._guard, call.name):
             checks.append(lambda: object_to_arguments(call, self._engine.check(call)))
         return await _off_the_loop(checks) if checks else None
+
+    def _breach(self, checks: Sequence[Check], call: ToolCall, steps: Sequence[BaseStep]) -> Objection | None:
+        verdicts = run_checks(checks, call, self._engine.before(call.run, steps))
+        return object_to_breach(self._guard, call, verdicts)
 
 
 async def _off_the_loop(checks: Sequence[Callable[[], Objection | None]]) -> Objection | None:

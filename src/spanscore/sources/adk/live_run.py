@@ -64,6 +64,7 @@ class Frame:
     user_text: str = ""
     partial_text: list[str] = field(default_factory=list)
     prompt: dict[str, Any] | None = None
+    injected: list[str] = field(default_factory=list)  # What ADK has added to the next instruction.
     on_finish: Callable[[], None] | None = None
 
     @property

@@ -39,16 +39,19 @@ def read_prompt(request: LlmRequest, message: str, output_schema: Any) -> dict[s
             )
         else:
             context.append(text)
-    tools = {
-        each.name: _declared(each)
-        for tool in request.config.tools or ()
-        for each in getattr(tool, "function_declarations", None) or ()
-    }
     return {
         "instruction": clean_text(instruction),
         "context": context,
-        "tools": Json.capture(tools),
+        "tools": Json.capture(declared_tools(request)),
         "output_schema": Json.capture(json_schema_of(output_schema)),
+    }
+
+
+def declared_tools(request: LlmRequest) -> dict[str, dict[str, Any]]:
+    return {
+        each.name: _declared(each)
+        for tool in request.config.tools or ()
+        for each in getattr(tool, "function_declarations", None) or ()
     }
 
 

@@ -6,7 +6,6 @@ made by code, or an agent worked out of sight inside a tool, the model call is m
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import dropwhile
 from typing import Any
@@ -21,11 +20,11 @@ from spanscore.lazy import lazy
 from spanscore.record.builder import RecordedRun
 from spanscore.sources.adk.events import captured_state
 from spanscore.sources.adk.guard import GUARD_ACTION
+from spanscore.sources.adk.injected import template_keys
 from spanscore.sources.adk.inspecting import everything_under
 from spanscore.sources.adk.prompts import user_text
 from spanscore.sources.files.adk_events import Agents, read_events
 
-_REQUIRED_KEY = re.compile(r"\{+ *((?:\w+[:.])?\w+) *\}")
 _ADD_TO_THE_PROMPT = ("PreloadMemoryTool", "LoadArtifactsTool", "ExampleTool")
 
 
@@ -191,5 +190,5 @@ class _DefinedAgents(Agents):
             "instruction": clean_text("\n\n".join(lines)),
             "tools": Json.capture(tools),
             "has_gaps": is_made_by_code,
-            "keys": _REQUIRED_KEY.findall("\n".join(texts)),
+            "keys": template_keys("\n".join(texts), optional=False),
         }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import os
+import sys
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +26,7 @@ from spanscore.record.steps import Kind, RunId, Stop
 from spanscore.sources.adk import events as reading
 from spanscore.sources.adk import graphs
 from spanscore.sources.adk.guard import GuardHook, Halt, closing_event
+from spanscore.sources.adk.injected import is_adks_own, written_into_template
 from spanscore.sources.adk.live_run import Frame, LiveRun, SpanHolder, current, current_frame
 from spanscore.sources.adk.prompts import user_text
 from spanscore.sources.adk.session_history import SessionHistory
@@ -86,6 +88,7 @@ class Taps:
         }
         for name, wrapper in callbacks.items():
             patches.wrap("google.adk.plugins.plugin_manager", f"PluginManager.run_{name}_callback", wrapper)
+        patches.wrap("google.adk.models.llm_request", "LlmRequest.append_instructions", _on_instructions)
         for processor in ("SynchronousMultiSpanProcessor", "ConcurrentMultiSpanProcessor"):
             patches.wrap("opentelemetry.sdk.trace", f"{processor}.on_start", _on_span_start)
 
@@ -351,9 +354,19 @@ def _noting(note: Callable[..., None]) -> Callable[..., Any]:
     return wrapper
 
 
-def _before_model(frame: Frame, *, llm_request: Any, **_: Any) -> None:
+def _on_instructions(wrapped: Callable[..., Any], _: Any, args: Args, kwargs: Kwargs) -> Any:
+    if (frame := current_frame()) and args and isinstance(args[0], list):
+        with faults.contained("taps"):
+            if is_adks_own(sys._getframe(1)):
+                frame.container().injected += args[0]
+    return wrapped(*args, **kwargs)
+
+
+def _before_model(frame: Frame, *, llm_request: Any, callback_context: Any) -> None:
+    agent = frame.container()
+    agent.injected += written_into_template(agent.subject, callback_context.session)
     # Where ADK has a `call_llm` span, it stands in until `generate_content` starts.
-    reading.start_model_call(frame.container(), llm_request).attach(trace.get_current_span())
+    reading.start_model_call(agent, llm_request).attach(trace.get_current_span())
 
 
 def _on_span_start(wrapped: Callable[..., None], _: Any, args: Args, kwargs: Kwargs) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from spanscore import faults
 from spanscore.config import Settings
-from spanscore.scorers.adherence.compiler import tools_named_in
+from spanscore.scorers.adherence.expressions import tools_in
+from spanscore.scorers.adherence.tool_names import tools_named_in
 from spanscore.sources.adk.inspecting import everything_under, tool_names
 
 _MAX_ROOTS = 100
@@ -28,6 +29,12 @@ class TypoCheck:
                 for own in settings.agents.values()
                 for rule in own.rules
                 for name in tools_named_in(rule)
+            ],
+            "checks": [
+                name
+                for own in settings.agents.values()
+                for check in own.checks
+                for name in (check.tool or "*", *tools_in(f"{check.when} {check.require}"))
             ],
         }
         self._roots: set[str] = set()
