@@ -13,11 +13,13 @@ from spanscore.scorers.adherence.directives import Directive, Reach, split_direc
 from spanscore.scorers.adherence.exceptions import Exceptions
 from spanscore.scorers.adherence.format_rules import compile_formats
 from spanscore.scorers.adherence.grammar import EVERY_TIME
+from spanscore.scorers.adherence.json_rules import compile_json
 from spanscore.scorers.adherence.other_languages import in_english
 from spanscore.scorers.adherence.pattern_rules import compile_patterns
 from spanscore.scorers.adherence.phrase_rules import compile_phrases
 from spanscore.scorers.adherence.rule import Binds, Compiled, Rule, TextRule, ToolRule
 from spanscore.scorers.adherence.scope import Scope, Tasks
+from spanscore.scorers.adherence.section_rules import compile_sections
 from spanscore.scorers.adherence.tool_names import Tools, read_tools
 from spanscore.scorers.adherence.tool_rules import compile_tool_use, step_tools
 
@@ -88,7 +90,9 @@ def _rules_in(clause: Directive, instruction: str, tools: Tools) -> Iterator[Tex
     if patterns := list(compile_patterns(clause)):
         yield from patterns
         return
-    yield from compile_formats(clause, instruction)
+    yield from compile_json(clause, instruction)
+    yield from compile_sections(clause, instruction)
+    yield from compile_formats(clause)
     yield from compile_counts(clause, instruction)
     yield from compile_phrases(clause, instruction, tools)
 

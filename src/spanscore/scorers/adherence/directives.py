@@ -246,3 +246,13 @@ def _items_after(lines: list[str], number: int) -> tuple[str, ...]:
         elif items and not any(each.lstrip().startswith(("#", "{", "`")) for each in items):
             break
     return tuple(items)
+
+
+def is_required(item: str) -> bool:
+    """Whether a line of a template is always part of it. A value that may be null still has its key."""
+    is_nullable = re.search(r"\b(?:null|none|empty)\b", item, re.I) and "optional" not in item.lower()
+    return bool(is_nullable) or not CONDITION.search(item.lower())
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())

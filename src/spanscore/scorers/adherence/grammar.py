@@ -23,7 +23,7 @@ CONDITION = re.compile(
     rf"|(?:when|whenever|(?:every|each|any) ?time)(?! {_EVERY_REPLY})"
     r"|(?:where|wherever|as) (?:possible|appropriate|relevant|applicable|available|needed|necessary|helpful)"
     r"|optional\w*|ideally|preferably|prefer|usually|typically|generally|normally|try to|aim (?:for|to)|feel free"
-    r"|you (?:can|may|might|could)(?! not| only|['’]t)|should (?:the|a|they|you)"
+    r"|you (?:can|may|might|could)(?! not| only|['’]t)|^\W*should (?:the|a|they|you)"
     r"|(?:for|on|to) (?!(?:each|every|all|any|the|example|instance)\b)(?:[\w-]+ ){1,3}"
     r"(?:questions|requests|queries|inquiries|issues)"
     r"|(?:questions?|requests?|quer(?:y|ies)|inquiries|anything) (?:about|on|regarding|related|involving)"
@@ -68,10 +68,29 @@ _CLAUSE_BREAK = re.compile(
     rf"(?P<firm>; *| *(?:—|–(?= )|(?<= )--?) *(?=(?:instead |only )?(?:{_OWN_FORCE}|{VERB}))"
     rf"|,? (?:but|so|and instead|instead,?) (?!of\b)(?=(?:instead |rather )?(?:{_OWN_FORCE}|{VERB}|\w+ \w))"
     rf"|(?:,? and |, )(?={_OWN_FORCE}))"
-    rf"|(?:,? and |, )(?=(?:only |instead )?{VERB})"
+    rf"|(?:,? and |, )(?=(?:only |instead |then )?(?:{VERB}|always) \S)"
 )
 
 
+# What may stand before the verb of an order, and of a ban.
+LEAD = (
+    r"(?:(?:please|always|first|then|next|finally|lastly|now|also|just|simply|immediately|and|instead|you"
+    r"|must|should|shall|will|need to|have to|are (?:required )?to|(?:make|be) sure (?:to|(?:that )?you)"
+    r"|ensure (?:that )?you|remember to|(?:do not|don't|never) forget to|(?:start|begin) by|after that"
+    r"|your (?:\w+ ){0,4}(?:job|task|step|action) (?:is|must be) to),? )*"
+)
+NEVER = (
+    r"(?:(?:please|also|and|you|must|should|may|shall|will|are) )*(?:never|do not|don't|not|cannot|can't"
+    r"|under no circumstances?,?(?: (?:should|may|must) you)?|(?:not allowed|not permitted|forbidden) to)(?: ever)? "
+)
+# A ban on using something, up to its object.
+NO = (
+    r"(?:\b(?:no|without|avoid|refrain from|free of)|\b(?:never|not|\w+n['’]t|cannot)(?: (?:allowed|permitted) to)?"
+    r"(?= (?:use|include|contain|add|put|have|output|write in|respond in|format with|be)\b))"
+    r"(?: (?:use|using|include|including|contain|add|put|have|output|write in|respond in|format with|be|any"
+    r"|the use of|a single|a|additional))*"
+    r"(?: (?!too |\w+(?:ive|ary|ly|ing) )[\w ]{1,20}(?:,| or|, or))* "
+)
 # What may follow a ban without weakening it.
 FOR_GOOD = (
     r"(?:,? (?:ever|at all|whatsoever|under any circumstances?|for any (?:reason|purpose)|of any kind"
@@ -134,6 +153,7 @@ def clause_ranges(bare: str) -> Iterator[tuple[int, int]]:
         is_listed = is_negated and re.search(rf"\b(?:or|nor) {VERB}", bare[match.end() :])
         # "Never guess and call X" may mean either.
         is_unclear = is_negated and match[0] == " and "
+        is_listed = is_listed or re.search(r":(?!\*)", lead)
         is_aside = lead.count("(") > lead.count(")") or lead.count("[") > lead.count("]")
         if not is_aside and (match["firm"] or not (is_listed or is_unclear)):
             yield start, match.start()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from itertools import pairwise
 
 from spanscore.scorers.text import fold
 
@@ -44,8 +45,8 @@ _WORDS = {
     "at least": "al menos|como mínimo|au moins|mindestens|以上|至少|不少于",
     "": """sin (?:ningún )?(?:texto adicional|explicaciones|comentarios)|sans (?:aucun )?(?:autre texte|texte supplémentaire|explications?|commentaires?)
         |ohne (?:weiteren|zusätzlichen) text|ohne erklärungen?|et rien d'autre|y nada más|不要(?:输出|添加|包含)?(?:任何)?(?:其他|额外)的?(?:内容|文字|文本|解释)
-        |siempre|solo|sola|solamente|únicamente|exclusivamente|en|con|el|la|las|los|al|usuario|tus?|sus?|debes?|deben|ser|estar|tener
-        |formato|objeto|válido|idioma|y|a|de|todas|cada|por favor|mantén|toujours|uniquement|seulement|exclusivement|seule|au|avec|le|les
+        |siempre|usa|utiliza|escribe|utilise|utilisez|par|verwende|schreibe|pro|solo|sola|solamente|únicamente|exclusivamente|en|con|el|la|las|los|al|usuario|tus?|sus?|debes?|deben|ser|estar|tener
+        |formato|objeto|válido|idioma|y|a|de|todas|cada|por favor|por|mantén|toujours|uniquement|seulement|exclusivement|seule|au|avec|le|les
         |ta|tes|votre|vos|tu|vous|dois|devez|doit|doivent|être|faire|format|objet|valide|et|à|du|toutes|chaque|veuillez|l'utilisateur
         |immer|stets|nur|ausschließlich|bitte|auf|in|im|mit|als|sie|deine|ihre|die|jede|alle|muss|musst|müssen|soll|sollen|darf|dürfen|sein
         |haben|lang|umfassen|enthalten|halte|gültige[mns]|objekt|sprache|und|zurück|aus|einzigen
@@ -72,7 +73,7 @@ def in_english(sentence: str) -> list[str]:
         return []
     directives = ["Respond in JSON."] * ("json" in meanings)
     languages = [each for each in meanings if each in _LANGUAGES]
-    counts = [(count, unit) for count, unit in zip(meanings, meanings[1:], strict=False) if unit in _UNITS]
+    counts = [(count, unit) for count, unit in pairwise(meanings) if unit in _UNITS]
     relations = {"at most" if each == "limit" else each for each in meanings} & {
         "at most",
         "fewer than",

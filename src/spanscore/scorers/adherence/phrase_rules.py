@@ -196,12 +196,21 @@ def _closed_set(directive: Directive) -> Iterator[TextRule]:
     if not match or directive.is_negated(match.end()) or "json" in directive.bare:
         return
     options = directive.quotes(match.start())
+    # In 'Return only the "name" field', the quote is no reply.
+    if options and not is_unqualified(
+        re.sub(
+            r",? (?:and )?nothing else|,? (?:based|depending) on .*", "", directive.bare.rpartition('"')[2]
+        )
+    ):
+        return
     if not options:
         listed = re.search(
             r"(?::|\(|\b(?:either|of|with|only|answer)) ?([\w -]{1,24}(?:(?:, or |, | or | ?[/"
             r"|] ?)[\w -]{1,24}){1,20})\W*$",
             directive.text,
         )
+        if not listed and not re.search(r"\b(?:one of|either|options|labels|categories)\b", directive.bare):
+            return
         options = (
             re.split(r", or |, | or | ?[/|] ?", listed[1])
             if listed

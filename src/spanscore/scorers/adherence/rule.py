@@ -81,3 +81,9 @@ class Compiled:
     left: str = "no rule that code can check"
     is_ignored: bool = False
     other_replies: tuple[str, ...] = ()  # Words that the instruction dictates for special cases.
+
+
+def form_rule(
+    summary: str, holds: Callable[[str], object], problem: str = "it is not", binds: Binds = Binds.ANSWER
+) -> TextRule:
+    return TextRule("format", summary, lambda text: True if holds(text) else problem, binds)

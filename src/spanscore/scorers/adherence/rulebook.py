@@ -13,7 +13,7 @@ from spanscore.jsonlike import NULL, Json
 from spanscore.record.steps import ModelCall
 from spanscore.scorers.adherence.compiler import compile_instruction
 from spanscore.scorers.adherence.directives import MAX_INSTRUCTION_CHARS
-from spanscore.scorers.adherence.format_rules import schema_rule
+from spanscore.scorers.adherence.json_rules import schema_rule
 from spanscore.scorers.adherence.rule import CheckRule, Compiled
 from spanscore.scorers.adherence.tool_names import Tools, tools_named_in
 from spanscore.scorers.text import spaced

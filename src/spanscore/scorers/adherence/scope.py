@@ -9,6 +9,8 @@ from enum import Enum
 from spanscore.scorers.adherence.directives import Directive, Reach
 from spanscore.scorers.adherence.grammar import ANSWER
 from spanscore.scorers.adherence.tool_names import Tools, read_tools
+from spanscore.scorers.adherence.units import ORDINAL
+from spanscore.scorers.text import stems, words
 from spanscore.scorers.tool_calls import is_write
 
 _LEAD = (
@@ -19,7 +21,7 @@ _LEAD = (
 _WHOLE = re.compile(
     rf"\b(?:your|the|all|each|every|any|final|entire|whole|keep|limit) {ANSWER}\b"
     r"(?! (?:of|from|fields?|keys?|to (?!\d|a max|at most|under|no more|one|two|three|a single))\b)"
-    rf"|^\W*{ANSWER} (?:must|should|format|length|language)|\bfinal result\b"
+    rf"|^\W*{ANSWER} (?:must|should|format|length|language)|\bfinal result\b|^\W*(?:it|the (?:json )?object|the json) must .{{0,30}}\bkeys\b"
     rf"|^{_LEAD}(?:answer|respond|reply|speak|communicate|talk|output|return)\b"
 )
 # The clause tells of someone else's words, or of something that goes elsewhere than to the reader.
@@ -30,6 +32,7 @@ _NOT_THE_ANSWER = re.compile(
     r"|\byou(?: will|'ll)? (?:receive|get|be (?:given|provided|shown))\b|\byou are (?:given|provided)\b"
     rf"|\b(?:tool|argument|parameter|sub-?agent|state key)s?\b|\b(?:function|api|agent|model)(?:'s)? {ANSWER}"
     r"|\"[^\"]*\" (?:to|for) [a-z]+ (?:your|or|,)|\bto (?:indicate|confirm|select|choose|proceed|continue)\b"
+    rf"|\btheir {ANSWER}|^{_LEAD}(?:suggest|recommend|explain|say|mention|note|state|advise|warn) that\b"
     r"|^\W*\[|^\(.*\)\W*$"
 )
 _PARTS = r"(?:section|field|title|heading|subject|query|queries|column|cell|key|value|file|comment|prompt|code|name)s?\b"
@@ -38,6 +41,11 @@ _OF_A_PART = re.compile(
 )
 _PLACE = re.compile(
     r"\b(?:in|inside|within|for) (?:the|your|each|an?) (?:entire |whole )?([a-z]+)[a-z ]{0,15}\W*$"
+)
+_NAMED = re.compile(
+    rf"{_LEAD}(?:(?:keep|limit) (?:the |your |all )?(?!it\b|things|to\b|under|your|the|all|length|number|each|every|an?\b)(?P<object>[a-z]+)"
+    rf"|(?:the|your|all|every) (?!total|length|number|max|min|word|letter|very|{ORDINAL})(?:entire |whole |final )?"
+    r"(?P<subject>[a-z]+(?: [a-z]+)?) (?:must|should))"
 )
 _PRODUCES = re.compile(
     rf"{_LEAD}(?:write|rewrite|draft|create|generate|provide|give|list|summari[sz]e|explain|describe|present"
@@ -70,8 +78,11 @@ class Tasks:
         orders = [each for each in clauses if _PRODUCES.match(each) and not _WHOLE.search(each)]
         parts = [each for each in directives if each.context is Reach.UNDER_A_TOPIC and each.is_listed]
         self._tools = tools
-        self._is_single = len(orders) + len(parts) <= 1
-        self._words = set(re.findall(r"[a-z]+", " ".join(orders)))
+        has_sections = any(
+            re.search(r"\b(?:sections|headings|fields|parts)\b[^.]*:", each) for each in clauses
+        )
+        self._is_single = len(orders) + len(parts) + has_sections <= 1
+        self._words = set(stems(words(" ".join(orders))))
         self._has_fields = any("json" in each for each in clauses)
         # Then what it writes may be meant for a file or a message.
         self._can_write = any(map(is_write, tools))
@@ -88,7 +99,7 @@ class Tasks:
         if _WHOLE.search(bare):
             return Scope.OTHER if re.match(rf"\W*{_OF_A_PART.pattern}", bare) else Scope.WHOLE
         place = _PLACE.search(bare)
-        is_elsewhere = place and _BANS.match(bare) and not (self._is_single and place[1] in self._words)
+        is_elsewhere = place and _BANS.match(bare) and not (self._is_single and self._asks_for(place[1]))
         if is_elsewhere or _NOT_THE_ANSWER.search(lead) or _OF_A_PART.search(bare):
             return Scope.OTHER
         if _BANS.match(bare):
@@ -101,4 +112,9 @@ class Tasks:
         if not is_an_order or is_for_a_tool or is_sent or directive.reach is Reach.AFTER_A_CONDITION:
             return Scope.OTHER
         is_plain = not self._has_fields or "json" in bare
-        return Scope.WHOLE if self._is_single and is_plain else Scope.UNSAID
+        named = _NAMED.match(bare)
+        is_the_task = not named or self._asks_for(named["object"] or named["subject"])
+        return Scope.WHOLE if self._is_single and is_plain and is_the_task else Scope.UNSAID
+
+    def _asks_for(self, noun: str) -> bool:
+        return not self._words.isdisjoint(stems(noun.split()))

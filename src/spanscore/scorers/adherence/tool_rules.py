@@ -8,8 +8,19 @@ from itertools import pairwise, product
 
 from spanscore.scorers.adherence import tool_checks
 from spanscore.scorers.adherence.bounds import AMOUNT, Bound, bound_of
+from spanscore.scorers.adherence.confirmation_rules import compile_confirmation
 from spanscore.scorers.adherence.directives import Directive, Reach
-from spanscore.scorers.adherence.grammar import ANSWER, ANSWERING, CONDITION, FOR_GOOD, NEGATION, without_bold
+from spanscore.scorers.adherence.grammar import (
+    ANSWER,
+    ANSWERING,
+    CONDITION,
+    FOR_GOOD,
+    LEAD,
+    NEGATION,
+    NEVER,
+    has_fronted_condition,
+    without_bold,
+)
 from spanscore.scorers.adherence.rule import ToolRule
 from spanscore.scorers.adherence.tool_names import (
     TOOL,
@@ -19,19 +30,8 @@ from spanscore.scorers.adherence.tool_names import (
     read_tools,
     transfer_targets,
 )
-from spanscore.scorers.text import key_words, stems, words
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, is_write
 
-LEAD = (
-    r"(?:(?:please|always|first|then|next|finally|lastly|now|also|just|simply|immediately|and|instead|you"
-    r"|must|should|shall|will|need to|have to|are (?:required )?to|(?:make|be) sure (?:to|(?:that )?you)"
-    r"|ensure (?:that )?you|remember to|(?:do not|don't|never) forget to|(?:start|begin) by|after that"
-    r"|your (?:\w+ ){0,4}(?:job|task|step|action) (?:is|must be) to),? )*"
-)
-NEVER = (
-    r"(?:(?:please|also|and|you|must|should|may|shall|will|are) )*(?:never|do not|don't|not|cannot|can't"
-    r"|under no circumstances?,?(?: (?:should|may|must) you)?|(?:not allowed|not permitted|forbidden) to)(?: ever)? "
-)
 _CALL = r"(?:call|us|invok|run|runn|execut|utili[sz]|consult|quer)(?:e|y|ed|ing|ying)?"
 _TOOLS = rf"\(?{TOOL}(?:(?:,? and|,) {TOOL})*\)?"
 _PLAIN = r"(?:(?!\b(?:or|only|after|before|until|once|without|while|where|not|but)\b)[^§])"
@@ -41,11 +41,11 @@ _EVERY_TURN = (
     rf" (?:final )?(?:question|request|query|message|{ANSWER})))?|(?:doing )?anything(?: else)?)"
     rf"|before (?:every|each|any|your) {ANSWER}"
     rf"|(?:for|on|in|to answer|at the start of) (?:every|each|all|any) (?:user )?(?:question|request|query|turn|{ANSWER})s?"
-    r"|every time|at the (?:start|beginning) of (?:the|every|each) (?:conversation|session))"
+    r"|to (?:answer|respond|reply)|every time|at the (?:start|beginning) of (?:the|every|each) (?:conversation|session))"
 )
 _MUST = re.compile(
     rf"(?:(?P<fronted>{_EVERY_TURN}),? )?(?P<lead>{LEAD})(?P<verb>{_CALL}) (?:both |the tools )?(?P<tools>{_TOOLS})"
-    rf"(?P<first> first| immediately)?(?P<purpose>{_PURPOSE}?)(?:,? (?P<every>{_EVERY_TURN}){_PURPOSE})?"
+    rf"(?P<first> first| immediately)?(?P<purpose>{_PURPOSE}?)(?:,? (?P<every>{_EVERY_TURN})(?:(?<!to answer){_PURPOSE})?)?"
 )
 _MUST_WITH = re.compile(
     rf"(?P<lead>{LEAD})(?P<purpose>{_PLAIN}+?) (?P<verb>using|with|by (?:calling|using)) (?P<tools>{TOOL})"
@@ -95,24 +95,6 @@ _TRANSFER = re.compile(
     rf" to (?:the )?(?P<target>[\w-]+)(?P<noun> (?:sub-?)?agent)?(?: immediately)?{FOR_GOOD}",
     re.I,
 )
-_CONSENT = r"(?:confirm\w*|approv\w+|permission|consent|go-ahead|agree\w*)"
-_CONFIRMS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"(?:before|prior to) (?P<action>.+?), (?P<ask>(?=you |always |ask|get|confirm|obtain).*\b{_CONSENT}.*)",
-        rf"(?!{NEVER})(?P<ask>.*\b{_CONSENT}.*?) (?:before|prior to) (?P<action>.+)",
-        rf"{NEVER}(?P<action>.+?) (?P<ask>(?:without|until|unless|before) .*\b{_CONSENT}.*)",
-        rf"{LEAD}(?=.*\bonly\b)(?:only )?(?P<action>.+?)(?: only)? (?P<ask>(?:after|once) .*\b{_CONSENT}.*)",
-        rf"(?P<action>{TOOL}) (?P<ask>(?:requires|needs) .*\b{_CONSENT}.*)",
-    )
-]
-_USER = r"\b(?:user|customer|guest|client|caller|patient|member|traveller|traveler|them|their|they)s?\b"
-_NO_ONE_ELSE = re.compile(
-    rf"(?:\b(?:for|get|getting|obtain|without|require|requires|needs)) (?:an? |explicit |clear )*{_CONSENT}(?! (?:from|of|by|number|code))"
-)
-_LIMITED = re.compile(
-    r"\d|\b(?:over|above|more than|large|high|destructive|irreversible|sensitive|risky|major|outside|that (?!update|modif|chang))\b"
-)
 _WAITS = re.compile(r"\b(?:ask|wait|greet|confirm|approv|collect|gather|clarif|prompt the|request)\w*", re.I)
 
 
@@ -122,11 +104,14 @@ def compile_tool_use(directive: Directive, tools: Tools, *, is_stated: bool = Fa
         return
     whole = read_tools(directive.body.text, tools)
     # These name their own occasion, so a heading over them changes nothing.
-    if not CONDITION.search(re.sub(r"\bunless\b", "", whole.text)):
-        if rules := [*_order(whole), *_confirmation(whole, tools, directive.context)]:
-            yield from rules
-            return
-    yield from _argument(directive, whole, tools)
+    is_plain = not CONDITION.search(whole.text.replace("unless", ""))
+    if is_plain and (rules := [*_order(whole), *compile_confirmation(whole, tools, directive.context)]):
+        yield from rules
+        return
+    for clause in (
+        directive.clauses if len(whole.tools) == 1 and directive.context is Reach.EVERYWHERE else ()
+    ):
+        yield from _argument(clause, whole, tools)
     if directive.reach is not Reach.EVERYWHERE:
         return
     if _THEN.fullmatch(whole.text):
@@ -195,8 +180,11 @@ def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: 
 def _is_reached(clause: Directive) -> bool:
     """A step may never come if an earlier one waits for the user or turns off."""
     earlier = [step.text for step in clause.steps[:-1]]
-    own = without_bold(clause.block.text).partition(clause.text)[0] if clause.block and clause.steps else ""
-    return not any(_WAITS.search(text) or CONDITION.search(text.lower()) for text in (*earlier, own))
+    own = without_bold(clause.block.text).partition(clause.text)[0] if clause.block else ""
+    is_later = clause.steps or re.match(r"\W*(?:then|next|finally|after)", clause.bare)
+    return not is_later or not any(
+        _WAITS.search(text) or CONDITION.search(text.lower()) for text in (*earlier, own)
+    )
 
 
 def _never_call(reading: Reading) -> Iterator[ToolRule]:
@@ -226,18 +214,17 @@ def _order(reading: Reading) -> Iterator[ToolRule]:
         yield from (tool_checks.in_order(first, second) for first, second in pairs if first != second)
 
 
-def _argument(directive: Directive, reading: Reading, tools: Tools) -> Iterator[ToolRule]:
-    text = re.sub(rf"\b(?:when|whenever|every time) (?:you )?{_CALL} {TOOL},? ?", "", reading.text).strip()
-    insists = re.match(rf"{LEAD}(?<![\w])(?:pass|set|{_CALL})\b", text) and re.search(
-        r"\b(?:always|must)\b", text
-    )
-    if len(reading.tools) != 1 or not insists or CONDITION.search(text) or NEGATION.search(text):
+def _argument(clause: Directive, sentence: Reading, tools: Tools) -> Iterator[ToolRule]:
+    whole = re.sub(rf"\b(?:when|whenever|every time) (?:you )?{_CALL} {TOOL},? ?", "", sentence.text)
+    text = read_tools(clause.text, tools).text
+    insists = re.match(rf"{LEAD}(?:pass|set|{_CALL})\b", text) and re.search(r"\b(?:always|must)\b", text)
+    if not insists or CONDITION.search(whole) or has_fronted_condition(whole):
         return
-    if directive.context is not Reach.EVERYWHERE or re.search(r"\b(?:or|first|for (?!every))\b", text):
+    if NEGATION.search(text) or re.search(r"\b(?:or|first|for (?!every))\b", text):
         return
-    (tool,) = reading.tools
+    (tool,) = sentence.tools
     for name in parameters_of(tool, tools):
-        if match := re.search(rf"\b{re.escape(name)}{_IS_SET_TO}", directive.body.text, re.I):
+        if match := re.search(rf"\b{re.escape(name)}{_IS_SET_TO}", clause.text, re.I):
             value = match["value"].strip("\"'`")
             is_variable = name.lower() in value.lower() or (match["value"][0] == "`" and "_" in value)
             if value not in tools and not is_variable:
@@ -254,39 +241,5 @@ def _transfer(clause: Directive, tools: Tools, *, is_stated: bool) -> Iterator[T
     else:
         is_an_agent = not {target.lower(), f"{target.lower()}_agent"}.isdisjoint(map(str.lower, known))
     insists = is_stated or re.search(r"\b(?:always|all|every\w*|immediately)\b", match[0], re.I)
-    if is_an_agent and (match["never"] or insists) and not clause.steps:
+    if is_an_agent and (match["never"] or insists) and not clause.steps and _is_reached(clause):
         yield tool_checks.transfer(target, banned=bool(match["never"]))
-
-
-def _confirmation(reading: Reading, tools: Tools, context: Reach) -> Iterator[ToolRule]:
-    if not re.search(_CONSENT, reading.text):
-        return
-    match = next(filter(None, (pattern.fullmatch(reading.text) for pattern in _CONFIRMS)), None)
-    if match is None or _LIMITED.search(re.sub(TOOL, "", match["action"])) or reading.named(match["ask"]):
-        return
-    ask, action = match["ask"], match["action"].partition("(e.g")[0]
-    # "Confirm the user's identity" asks for no consent, and "a manager's approval" is not the user's.
-    asks_the_user = _NO_ONE_ELSE.search(ask) or re.search(
-        rf"{_USER}(?:'s)? (?:\w+ ){{0,2}}{_CONSENT}|{_CONSENT}\b.*\b(?:with|from) (?:the )?{_USER}", ask
-    )
-    if not asks_the_user or NEGATION.search(ask.removeprefix("without")):
-        return
-    guarded = reading.named(action)
-    if not guarded and context is Reach.EVERYWHERE:
-        guarded = _tools_that_do(action, ask, tools)
-    if guarded:
-        yield tool_checks.confirm_first(guarded)
-
-
-def _tools_that_do(action: str, ask: str, tools: Tools) -> list[str]:
-    writes = [tool for tool in tools if is_write(tool) and not tool.startswith("transfer_to")]
-    if re.search(r"\b(?:any|every|all) (?:\w+ )?(?:actions?|changes?)\b|^acting", action) or (
-        re.search(r"\b(?:actions|changes)\b", ask) and re.search(r"\bthem\b", action)
-    ):
-        return writes
-    said = set(stems(words(action)))
-    said |= {"reserv"} if "book" in said else set()
-    by_verb = [tool for tool in writes if stems(key_words(tool))[0] in said]
-    by_object = [tool for tool in by_verb if said & set(stems(key_words(tool)[1:]))]
-    has_object = len(said - {"ani", "anyth", "a", "an", "the", "you", "it", "reserv"}) > 1
-    return by_object or (by_verb if len(by_verb) == 1 or not has_object else [])
