@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from spanscore.scorers.adherence.directives import Directive
+from spanscore.scorers.adherence.grammar import ANSWER
 from spanscore.scorers.adherence.rule import Outcome
 
 _WORDS = (
@@ -82,7 +83,9 @@ def bound_of(directive: Directive, match: re.Match[str]) -> Bound | None:
             bare[: before.start()],
         )
     )
-    if picks:
+    # In "no apology beyond one line", it is on that one thing.
+    is_on_a_thing = before and re.search(rf"\bno (?!{ANSWER})\w+ $", bare[: before.start()])
+    if picks or is_on_a_thing:
         return None
     if match["plus"]:
         relation = "at_most" if match["plus"].endswith(("less", "fewer")) else "at_least"

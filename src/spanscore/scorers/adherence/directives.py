@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 
 from spanscore.scorers.adherence import headings
 from spanscore.scorers.adherence.grammar import (
@@ -240,11 +241,13 @@ def _keep_final_stop(quoted: str) -> str:
 
 def _items_after(lines: list[str], number: int) -> tuple[str, ...]:
     items: list[str] = []
-    for line in lines[number + 1 : number + 80]:
+    for line, following in pairwise([*lines[number + 1 : number + 80], ""]):
         if line.strip():
             items.append(line)
         elif items and not any(each.lstrip().startswith(("#", "{", "`")) for each in items):
-            break
+            numbers = [int(found[1]) for each in (*items, following) if (found := re.match(r"[\s*]*(\d+)[.)]", each))]
+            if not re.match(r"[\s*]*\d", following) or numbers != list(range(1, len(numbers) + 1)) or len(numbers) < 2:
+                break
     return tuple(items)
 
 

@@ -16,6 +16,7 @@ _SPEAKS = re.compile(
     r"|greet|let (?:them|the \w+) know)\b"
 )
 _TALKS_TO_THE_USER = re.compile(r"\b(?:ask|greet)\b(?! (?:you|yourself))")
+_ASKS_FOR_CODE = re.compile(r"\b(?:return|output|write|generate) (?:\w+ ){0,4}(?:code|script|sql|yaml)\b(?! (?:block|fenc))")
 _WAIVES = re.compile(r"\b(?:skip|directly|without|no need|instead|from (?:your|memory))\b")
 # What a directive speaks of if it changes a rule with such a summary.
 _SUBJECTS = [
@@ -49,6 +50,8 @@ class Exceptions:
 
     def lift(self, rule: Rule, source: Directive) -> bool:
         """Whether another directive may allow what the rule forbids."""
+        if rule.summary == "no markdown" and any(_ASKS_FOR_CODE.search(each.bare) for each in self._directives):
+            return True  # Its comments and operators look like markdown.
         if isinstance(rule, TextRule):
             special = [
                 each for each in self._special if each is not source and each.reach is Reach.CONDITIONAL

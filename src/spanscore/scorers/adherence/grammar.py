@@ -32,7 +32,7 @@ CONDITION = re.compile(
 )
 _FRONTED = re.compile(
     r"\W*(?:(?:and|but|also|however|then|only|importantly),? )*"
-    r"(?:for|on|upon|in|at|to|with|once|after|before|until|while|during|given|under|within|where|per"
+    r"(?:(?:\w+ly|later|right|just) )?(?:for|on|upon|in|at|to|with|once|after|before|until|while|during|given|under|within|where|per"
     r"|(?!using|including|nothing|everything|bring)\w{3,}ing)\b(?P<phrase>[^,:]{0,200})[,:]"
 )
 # A fronted phrase that names the whole answer, or every turn, limits nothing.
@@ -154,6 +154,7 @@ def clause_ranges(bare: str) -> Iterator[tuple[int, int]]:
         # "Never guess and call X" may mean either.
         is_unclear = is_negated and match[0] == " and "
         is_listed = is_listed or re.search(r":(?!\*)", lead)
+        is_listed = is_listed or (start == 0 and _FRONTED.fullmatch(lead + ","))
         is_aside = lead.count("(") > lead.count(")") or lead.count("[") > lead.count("]")
         if not is_aside and (match["firm"] or not (is_listed or is_unclear)):
             yield start, match.start()

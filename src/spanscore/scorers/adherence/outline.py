@@ -25,6 +25,7 @@ _GOES_ON = re.compile(
 _PRESENTS = re.compile(
     r"\b(?:following|below|this) (?:\w+ )?(?:sentence|text|passage|paragraph|statement|quote)\b", re.I
 )
+_MAX_DEPTH = 40
 _FULL_LINE_CHARS = 68
 
 
@@ -40,6 +41,12 @@ class Block:
     number: int | None = None
     opens_a_paragraph: bool = True
     parent: Block | None = field(default=None, repr=False)
+    children: list[Block] = field(default_factory=list, repr=False)
+
+    @property
+    def whole_text(self) -> str:
+        """With all that stands under it."""
+        return " ".join([self.text, *(child.whole_text for child in self.children)])
 
     @property
     def introduces(self) -> bool:
@@ -56,7 +63,10 @@ def outline(text: str) -> list[Block]:
         while open_blocks and not _is_inside(block, open_blocks[-1], previous):
             open_blocks.pop()
         block.parent = open_blocks[-1] if open_blocks else None
+        if block.parent:
+            block.parent.children.append(block)
         open_blocks.append(block)
+        del open_blocks[_MAX_DEPTH:]
     return [block for block in blocks if block.text]
 
 

@@ -291,8 +291,12 @@ def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterato
             is_a_noun = re.search(
                 r"\b(?:terms?|items|words|phrases?) (?:and|or|of|that|from|\w+ed)\b", listed[0]
             )
+            # Bare words count only right after "the word" or "these keywords", unlike in "relevant keywords only".
+            is_announced = re.search(r"(?:\b(?:the|these|following|two|three)|^\w+) $|^$", bare[cue.start() : listed.start()])
+            is_a_list = len(phrases) > 1 or ":" in listed[0] or not listed[0].split()[0].endswith("s")
             if (
                 is_a_noun
+                or not (is_announced and is_a_list)
                 or not is_unqualified(rest)
                 or any(len(phrase.split()) != 1 for phrase in phrases)
                 or not re.search(

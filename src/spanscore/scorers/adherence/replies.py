@@ -16,7 +16,7 @@ _ASKS = re.compile(
 )
 _OFFERS_MORE = re.compile(r"\b(?:else|more|further|other|another|also)\b", re.I)
 _CANNOT = re.compile(
-    r"\b(?:sorry|unfortunately|unable|cannot|(?:ca|could|did|was|is|do|does)n['’]t|failed|error|not (?:able|found)"
+    r"\b(?:sorry(?! to hear)|unfortunately|unable|cannot|(?:ca|could|did|was|is|do|does)n['’]t|failed|error|not (?:able|found)"
     r"|(?:could|did) not|no (?:\w+ ){0,2}(?:found|results?|match\w*)|(?:can|able to) only|only (?:able|help)"
     r"|outside (?:of )?(?:my|what|the scope))\b",
     re.I,

@@ -37,7 +37,7 @@ _TOOLS = rf"\(?{TOOL}(?:(?:,? and|,) {TOOL})*\)?"
 _PLAIN = r"(?:(?!\b(?:or|only|after|before|until|once|without|while|where|not|but)\b)[^§])"
 _PURPOSE = rf"(?:,? (?:to|with|by|passing|using|on|for|from|and|so|\() ?{_PLAIN}*)?"
 _EVERY_TURN = (
-    rf"(?:before (?:you )?(?:{ANSWERING}(?: to)?(?: (?:the user|anything|(?:any|every|a|the|your|the user's)"
+    rf"(?:before (?:you )?(?:{ANSWERING}(?: to)?(?: (?:the user|anything|(?:any|every|an?|the|your|the user's)"
     rf" (?:final )?(?:question|request|query|message|{ANSWER})))?|(?:doing )?anything(?: else)?)"
     rf"|before (?:every|each|any|your) {ANSWER}"
     rf"|(?:for|on|in|to answer|at the start of) (?:every|each|all|any) (?:user )?(?:question|request|query|turn|{ANSWER})s?"
@@ -90,8 +90,8 @@ _IS_SET_TO = (
     rf"""(?: ?= ?|(?: set)? (?:to|as) | ){_VALUE}`?(?=[.,]?$| (?:to|when|in|on|for every)\b)"""
 )
 _TRANSFER = re.compile(
-    rf"(?:(?P<never>{NEVER})|(?P<lead>{LEAD}))(?:transfer|delegate|route|hand (?:off|over))"
-    r"(?: (?:back|control|everything|(?:the|all|every) (?:user|customer|caller|conversation|requests?|messages?)))*"
+    rf"(?:(?P<never>{NEVER})|(?P<lead>{LEAD}))(?:transfer|delegate|route|hand(?: off| over)?)"
+    r"(?: (?:back|control|everything|(?:the|all|every) (?:user|customer|caller|conversation|requests?|messages?)))*(?: off| over)?"
     rf" to (?:the )?(?P<target>[\w-]+)(?P<noun> (?:sub-?)?agent)?(?: immediately)?{FOR_GOOD}",
     re.I,
 )
@@ -179,7 +179,7 @@ def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: 
 
 def _is_reached(clause: Directive) -> bool:
     """A step may never come if an earlier one waits for the user or turns off."""
-    earlier = [step.text for step in clause.steps[:-1]]
+    earlier = [step.whole_text for step in clause.steps[:-1]]
     own = without_bold(clause.block.text).partition(clause.text)[0] if clause.block else ""
     is_later = clause.steps or re.match(r"\W*(?:then|next|finally|after)", clause.bare)
     return not is_later or not any(
