@@ -194,6 +194,8 @@ def test_rules_on_form_in_other_languages(expected, instructions):
         ("Use at least 3 unique words.", "a b c", "a b a"),
         ("Include exactly 2 numbers in your answer.", "1.5 and 20", "Only 7"),
         ("You write slogans. Keep the slogan under 3 words.", "Just bake", "Just bake it"),
+        ("Keep answers short (2-3 sentences max).", "One.", "One. Two. Three. Four."),
+        ('Never say "Right!"', "Turn right here.", "Right! Turn here."),
         ("Use at most one emoji.", "🙂", "🙂🙂"),
         ("Your answer must be a single code block.", "```\nx\n```", "x"),
         ("Do not wrap the output in a code block.", "See ```x``` here", "```\nx\n```"),

@@ -32,7 +32,7 @@ CONDITION = re.compile(
 )
 _FRONTED = re.compile(
     r"\W*(?:(?:and|but|also|however|then|only|importantly),? )*"
-    r"(?:(?:\w+ly|later|right|just) )?(?:for|on|upon|in|at|to|with|once|after|before|until|while|during|given|under|within|where|per"
+    r"(?:(?:\w+(?<!p)(?<!\bre)ly|later|right|just) )?(?:for|on|upon|in|at|to|with|once|after|before|until|while|during|given|under|within|where|per"
     r"|(?!using|including|nothing|everything|bring)\w{3,}ing)\b(?P<phrase>[^,:]{0,200})[,:]"
 )
 # A fronted phrase that names the whole answer, or every turn, limits nothing.

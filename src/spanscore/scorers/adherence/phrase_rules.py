@@ -334,10 +334,15 @@ def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterato
 
 
 def _banned(phrase: str) -> TextRule:
+    def check(text: str) -> Outcome:
+        # A ban on "Sure!" is none on "make sure".
+        is_said = phrase.lower() in text.lower() if phrase.endswith("!") else _has(text, phrase)
+        return not is_said or "it does"
+
     return TextRule(
         "phrases",
         f'never say "{phrase}"',
-        lambda text: not _has(text, phrase) or "it does",
+        check,
         binds=Binds.ANY_TEXT,
     )
 

@@ -23,16 +23,16 @@ _CANNOT = re.compile(
 )
 _ABOUT_ITSELF = re.compile(
     r"\W*(?:(?:i|we)(?: can|['’]m| am| are|['’]re| help| hope| wish|['’]ll be|['’]d)|my (?:name|job|role)"
-    r"|you can|just |glad|happy to|any ?time|no problem|come back|see you|good luck|welcome|nice to)",
+    r"|you can|you are (?:\w+ )?welcome|just |glad|happy to|any ?time|no problem|come back|see you|good luck|welcome|nice to)",
     re.I,
 )
 _SOCIAL = re.compile(
     r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening|night)|thanks?|thx|cheers|bye|goodbye|see you"
-    r"|that['’]?s (?:all|it|everything)|how are you|who are you|what (?:can|do) you do)\b",
+    r"|that(?:['’]?s| is) (?:all|it|everything)|how are you|who are you|what (?:can|do) you do)\b",
     re.I,
 )
 _REQUESTS = re.compile(
-    r"\b(?:what|which|when|where|why|how|can|could|is|does|please|need|want|show|find|tell|give|check|now)\b",
+    r"\b(?:what|which|when|where|why|how|can|could|does|please|need|want|show|find|tell|give|check|now)\b",
     re.I,
 )
 
