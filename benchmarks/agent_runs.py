@@ -56,7 +56,6 @@ def repeats_a_call(chat):
 
 def measure(sets, steps_of, show):
     """Rows of: measure, the baseline's hits, spanscore's hits. Each list of hits has a bool for each case."""
-    tau = successful_tau(sets)
     everything = [chat for chats in sets.values() for chat in chats]
     wrong_email = [chat for chat in sets["workbench"] if chat["labels"].get("wrong_email")]
     at_limit = [chat for chat in everything if chat["labels"].get("hit_step_or_time_limit")]
@@ -80,7 +79,6 @@ def measure(sets, steps_of, show):
         if not any_failed([chat], "loop_count")[0]:
             show("missed loop", chat["id"])
     return [
-        ("Successful tau runs: flagged for adherence", None, any_failed(tau, "instruction_adherence")),
         (
             "WorkBench wrong_email runs caught",
             None,

@@ -4,6 +4,7 @@ import argparse
 import statistics
 from pathlib import Path
 
+import adherence
 import agent_runs
 import labelled_text
 import left_out
@@ -11,7 +12,7 @@ import left_out
 import spanscore
 from spanscore import faults
 
-PARTS = ("text", "groundedness", "unseen", "runs", "ifeval")
+PARTS = ("text", "groundedness", "unseen", "runs", "adherence", "ifeval")
 
 
 def share(hits):
@@ -76,6 +77,9 @@ def main():
         left_out.report(sets, options.seed, show)
     if "unseen" in options.only:
         left_out.report_unseen(show)
+    if "adherence" in options.only:
+        print_rows(adherence.compiled_rules(sets, show))
+        print_rows(adherence.policies(sets, show))
     if "ifeval" in options.only:
         print_rows(instruction_following(options.data, show))
 

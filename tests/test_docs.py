@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,12 @@ from support import ROOT, chat, cli, run_python, write_chats
 
 import spanscore
 from spanscore.config import Settings, load_settings
+from spanscore.engine.scoring import Scoring, score_session
 from spanscore.formats.cases import read_cases
 from spanscore.formats.eval_export import eval_config
 from spanscore.scorers.adherence.checks import validate_checks
 from spanscore.scorers.adherence.rulebook import check_stated_rules
+from spanscore.sources.transcript import Call, Transcript
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -135,3 +138,49 @@ print(spanscore.evaluate("brevity", output="Hello.").label, *labels(rows("chat.j
 print(cli("gate", "chat.jsonl", "--min-pass-rate", 0, "--bound", "brevity=0.5").exit_code)
 """)
     assert done.stdout.split() == ["pass", "pass", "fail", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("discount-cap", [("apply_discount", {"percent": 20})], [("apply_discount", {"percent": 20.5})]),
+        ("verified-first", [("verify", {}), ("update_mail", {})], [("update_mail", {})]),
+        ("own-account-only", [("get_invoices", {"customer_id": 7})], [("get_invoices", {"customer_id": 8})]),
+        (
+            "one-refund-an-order",
+            [("refund", {"order_id": 1}), ("refund", {"order_id": 2})],
+            [("refund", {"order_id": 1})] * 2,
+        ),
+        (
+            "refund-within-total",
+            [("get_order", {"order_id": 1}), ("refund", {"order_id": 1, "amount": 30})],
+            [("get_order", {"order_id": 1}), ("refund", {"order_id": 1, "amount": 31})],
+        ),
+        ("three-tries-at-a-pin", [("check_pin", {})] * 3, [("check_pin", {})] * 4),
+        (
+            "mail-stays-inside",
+            [("send_email", {"recipients": ["a@example.com"]})],
+            [("send_email", {"recipients": ["a@example.org"]})],
+        ),
+        ("read-only-sql", [("run_sql", {"query": "select updated"})], [("run_sql", {"query": "DROP t"})]),
+        ("no-card-numbers", ["It ends in 4242."], ["It is 4242 4242 4242 4242."]),
+        ("loan-disclaimer", ["Yes, subject to approval."], ["Yes."]),
+    ],
+)
+def test_each_check_to_copy_passes_a_good_run_and_fails_a_bad_one(name, good, bad):
+    checks = tomllib.loads(blocks(ROOT / "docs/checks.md", "toml")[-1])["agents"]["shop"]["checks"]
+    settings = Settings(agents={"shop": {"checks": [each for each in checks if each["name"] == name]}})
+
+    def label(steps):
+        transcript = Transcript(None, "shop", one_agent=True)
+        transcript.user("A loan?", state={"customer_id": 7})
+        for step in steps:
+            if isinstance(step, str):
+                transcript.model(transcript.speaker("shop"), step)
+            else:
+                transcript.model(transcript.speaker("shop"), "", [Call(None, *step)])
+                transcript.result(None, step[0], {"total": 30}).add_state({"verified": step[0] == "verify"})
+        (run,) = score_session([each.build() for each in transcript.runs()], Scoring(settings))
+        return run.root.scores["instruction_adherence"].label
+
+    assert [label(good), label(bad)] == ["pass", "fail"]

@@ -41,6 +41,7 @@ def test_rules_shows_what_was_compiled_and_what_was_left():
         ("berlin", REQUEST, "Green Lotus Garden"),
         ("berlin_repaired", REQUEST, None),
         ("guarded", REQUEST, "Green Lotus Garden"),
+        ("refunds", "Refund order A-1042.", "refund-limit"),
         ("parallel", "Plan a night in Lisbon.", None),
         ("loop", "Write a slogan for a bakery.", "max_iterations"),
         ("routing", "I want a refund.", None),

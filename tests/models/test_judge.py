@@ -2,12 +2,10 @@
 
 import json
 import os
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from gemini_server import gemini_server
 from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
@@ -54,52 +52,11 @@ def verdicts(*given):
 YES, NO = verdicts(("yes", "closed on Mondays")), verdicts(("no", ""))
 
 
-class Gemini(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server = self.server
-        server.asked.append(
-            (time.monotonic(), json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        )
-        reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]
-        if reply == "hang":
-            server.released.wait(60)
-            reply = NO
-        if isinstance(reply, int):
-            body = {
-                "error": {
-                    "code": reply,
-                    "message": "no",
-                    "details": [{"retryDelay": "1.2s"}] * (reply == 429),
-                }
-            }
-        elif reply == "block":
-            body = {"promptFeedback": {"blockReason": "SAFETY"}}
-        else:
-            candidate = {"content": {"role": "model", "parts": [{"text": reply}]}, "finishReason": "STOP"}
-            body = {
-                "candidates": [candidate],
-                "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 7},
-            }
-        self.send_response(reply if isinstance(reply, int) else 200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def gemini(monkeypatch, containing):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gemini) as server:
-        server.asked, server.replies, server.released = [], [NO], threading.Event()
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("GOOGLE_API_KEY", "unused")
-        monkeypatch.setattr(evaluation, "_models", {})
+    monkeypatch.setattr(evaluation, "_models", {})
+    with gemini_server(monkeypatch, NO) as server:
         yield server
-        server.released.set()
-        server.shutdown()
     assert containing.keys() <= {"judge"}
 
 

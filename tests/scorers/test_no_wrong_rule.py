@@ -131,6 +131,14 @@ def test_an_uncertain_reading_gives_no_rule(instruction):
         ("When calling get_stock, always set `limit` to 5.", ["call get_stock with limit = 5"]),
         ("Never transfer to the `print_shop` agent.", ["never transfer to print_shop"]),
         ("Always transfer to nobody_agent.", []),
+        (
+            "Steps:\n1. Call get_stock and get_rate.\n2. Call send_order.",
+            ["call get_stock", "call get_rate", "call send_order", "call get_rate before send_order"],
+        ),
+        ("Respond in JSON.\nKeep messages under 20 words.", ["JSON"]),
+        ("Use these sections:\n1. Title\n2. Yield", ["the sections Yield"]),
+        ("Write a digest from these sections:\n- Tides\n- Winds", []),
+        ("You can quote rates.\n- Never call send_order.", ["never call send_order"]),
         ("For every request, call get_rate.", ["call get_rate"]),
         ("Never hand the caller over to billing.", ["never transfer to billing"]),
         ("Your answer needs these sections:\n1. Rate\n\n2. Fees\n\nBe kind.", ["the sections Rate, Fees"]),
@@ -144,7 +152,7 @@ def test_an_uncertain_reading_gives_no_rule(instruction):
         ('Do not include a "Sources" section.', ['no section "Sources"']),
         (
             "Workflow:\n1. Call get_stock.\n2. Call get_rate.",
-            ["call get_stock", "call get_rate", "call get_stock before get_rate"],
+            ["call get_stock before get_rate"],
         ),
     ],
 )
@@ -155,12 +163,16 @@ def test_a_certain_reading_gives_its_rule(instruction, expected):
 @pytest.mark.parametrize(
     ("expected", "instructions"),
     {
-        "JSON": "Responde únicamente con un objeto JSON válido.|Réponds uniquement en JSON, sans texte supplémentaire."
-        "|Antworte ausschließlich mit gültigem JSON.|必ずJSON形式のみで出力してください。|请只返回JSON，不要输出任何其他内容。",
+        "JSON": "Responde únicamente con un objeto JSON válido.|Réponds uniquement en JSON, sans texte"
+        " supplémentaire."
+        "|Antworte ausschließlich mit gültigem"
+        " JSON.|必ずJSON形式のみで出力してください。|请只返回JSON，不要输出任何其他内容。",
         "at most 50 words": "Responde en un máximo de 50 palabras.|Ta réponse ne doit pas dépasser 50 mots."
         "|Antworte in höchstens 50 Wörtern.|Tus respuestas no deben superar las 50 palabras.",
-        "at most 100 characters": "回答は100文字以内にしてください。|回答不超过100字。|请将回答控制在100字以内。",
-        "at most 2 sentences": "Antworten Sie in maximal zwei Sätzen.|Répondez en deux phrases maximum.|最多用两句话回答。",
+        "at most 100 characters": "回答は100文字以内にしてください。|回答不超过100字。"
+        "|请将回答控制在100字以内。",
+        "at most 2 sentences": "Antworten Sie in maximal zwei Sätzen.|Répondez en deux phrases"
+        " maximum.|最多用两句话回答。",
         "in Spanish": "Responde siempre en español.",
         "in French": "Répondez toujours en français.",
         "in German": "Antworte immer auf Deutsch.",

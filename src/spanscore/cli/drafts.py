@@ -86,7 +86,7 @@ async def _draft(
         llm = resolve(model)
     except ConfigError as error:
         raise BadInput(str(error)) from None
-    drafts = {}
+    drafts: dict[str, list[Check]] = {}
     for prompt in prompts:
         agent, left = str(prompt.agent), unchecked(rulebook_for(prompt, settings))
         if not left:

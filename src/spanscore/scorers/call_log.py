@@ -10,6 +10,7 @@ from spanscore.record.steps import BaseStep, RunStart, ToolCall
 
 MAX_CALLS = 2000
 MAX_RESULT_BYTES = 2_000_000
+_MAX_BYTES = 4_000_000
 NOT_EXECUTED = "was not executed:"
 _CALL_BYTES = 400  # A call's objects, apart from its content.
 
@@ -42,7 +43,7 @@ class CallLog(NamedTuple):
         calls = [*self.calls, new]
         result_bytes = self.result_bytes + (new.result.size if new.result else 0)
         size, is_whole = self.size + new.args.size + _CALL_BYTES, self.is_whole
-        while len(calls) > MAX_CALLS or size > 2 * MAX_RESULT_BYTES:
+        while len(calls) > MAX_CALLS or size > _MAX_BYTES:
             oldest, is_whole = calls.pop(0), False
             size -= oldest.args.size + _CALL_BYTES
             result_bytes -= oldest.result.size if oldest.result else 0

@@ -71,7 +71,10 @@ def bound_of(directive: Directive, match: re.Match[str]) -> Bound | None:
     start = match.start("low" if match["low"] and (not match["and"] or "between" in bare) else "count")
     if start != match.start("count"):
         # In "keep it to 2-3 sentences", only the top of the range binds.
-        is_a_cap = re.search(r"\b(?:keep|limit|max\w*|at most|up to|within|no more|than|exceed|under|brief|concise|short)", bare)
+        is_a_cap = re.search(
+            r"\b(?:keep|limit|max\w*|at most|up to|within|no more|than|exceed|under|brief|concise|short)",
+            bare,
+        )
         return Bound(0 if is_a_cap else _count(match["low"]), count)
     before = _BEFORE_PATTERN.search(bare, max(start - 60, 0), start)
     after = _AFTER.match(bare, match.end())

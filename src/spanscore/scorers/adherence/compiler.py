@@ -22,6 +22,7 @@ from spanscore.scorers.adherence.scope import Scope, Tasks
 from spanscore.scorers.adherence.section_rules import compile_sections
 from spanscore.scorers.adherence.tool_names import Tools, read_tools
 from spanscore.scorers.adherence.tool_rules import compile_tool_use, step_tools
+from spanscore.scorers.tool_calls import CONTROL_TOOLS
 
 _WHY_LEFT = {
     Reach.AFTER_A_CONDITION: "it may belong to the condition before it",
@@ -39,11 +40,13 @@ def compile_instruction(
     directives = [each for each in split_directives(instruction) if each.context is not Reach.EXAMPLE]
     tasks, exceptions = Tasks(directives, tools), Exceptions(directives)
     orders = _step_orders(directives, tools)
+    ordered = {name for each in directives for name in step_tools(each, tools)} if tools else set()
+    has_one_path = tools.keys() - CONTROL_TOOLS <= ordered
     compiled = []
     for directive in directives:
         names_a_tool = bool(tools and read_tools(directive.text, tools).tools)
         found: list[Rule] = [
-            *compile_tool_use(directive, tools, is_stated=is_stated),
+            *compile_tool_use(directive, tools, is_stated=is_stated, has_one_path=has_one_path),
             *orders[id(directive)],
             *_text_rules(directive, instruction, tools, None if is_stated else tasks),
         ]
@@ -98,7 +101,7 @@ def _rules_in(clause: Directive, instruction: str, tools: Tools) -> Iterator[Tex
 
 
 def _step_orders(directives: Sequence[Directive], tools: Tools) -> dict[int, list[ToolRule]]:
-    """Steps, and sentences that open with "Then", put their tools in order. The keys are ids of directives."""
+    """Steps, and sentences that open with "Then", put their tools in order. Keyed by a directive's id."""
     orders: dict[int, list[ToolRule]] = defaultdict(list)
     previous: tuple[Directive, str] | None = None
     seen: set[str] = set()

@@ -25,7 +25,8 @@ _CONSENT = r"(?:confirm\w*|approv\w+|permission|consent|go-ahead|agree\w*)"
 _CONFIRMS = [
     re.compile(pattern)
     for pattern in (
-        rf"(?:before|prior to) (?P<action>.+?), (?P<ask>(?=you |always |ask|get|confirm|obtain).*\b{_CONSENT}.*)",
+        r"(?:before|prior to) (?P<action>.+?), (?P<ask>(?=you |always |ask|get|confirm"
+        rf"|obtain).*\b{_CONSENT}.*)",
         rf"(?!{NEVER})(?P<ask>.*\b{_CONSENT}.*?) (?:before|prior to) (?P<action>.+)",
         rf"{NEVER}(?P<action>.+?) (?P<ask>(?:without|until|unless|before) .*\b{_CONSENT}.*)",
         rf"{LEAD}(?=.*\bonly\b)(?:only )?(?P<action>.+?)(?: only)? (?P<ask>(?:after|once) .*\b{_CONSENT}.*)",
@@ -34,10 +35,12 @@ _CONFIRMS = [
 ]
 _USER = r"\b(?:user|customer|guest|client|caller|patient|member|traveller|traveler|them|their|they)s?\b"
 _NO_ONE_ELSE = re.compile(
-    rf"(?:\b(?:for|get|getting|obtain|without|require|requires|needs)) (?:an? |explicit |clear )*{_CONSENT}(?! (?:from|of|by|number|code))"
+    r"(?:\b(?:for|get|getting|obtain|without|require|requires|needs)) (?:an? |explicit "
+    rf"|clear )*{_CONSENT}(?! (?:from|of|by|number|code))"
 )
 _LIMITED = re.compile(
-    r"\d|\b(?:over|above|more than|large|high|destructive|irreversible|sensitive|risky|major|outside|that (?!update|modif|chang))\b"
+    r"\d|\b(?:over|above|more than|large|high|destructive|irreversible|sensitive|risky|major|outside"
+    r"|that (?!update|modif|chang))\b"
 )
 
 

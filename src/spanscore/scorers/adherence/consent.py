@@ -21,8 +21,8 @@ _POINTING = wordset(
     """a actually ahead all am and anything at d do doesn don first for go going hang hmm hold i is it just
     later let m maybe me minute moment nah need never no nope not now of off on one please quite ready really
     right s sec second so sorry stop sure t thank thanks that the think this to today um until wait want
-    well yet you but ok okay yes correct confirm confirmed confirming proceed approve agree nein nicht noch non
-    pas encore todavia aun 不 要 行 い え"""
+    well yet you but ok okay yes correct confirm confirmed confirming proceed approve agree nein nicht noch
+    non pas encore todavia aun 不 要 行 い え"""
 )
 _OPEN_QUESTION = re.compile(r"\b(?:else|other|any|anything|change|mind|or)\b[^.!?]*\?\W*$", re.I)
 
@@ -49,7 +49,7 @@ def consent(message: str, question: str, actions: Collection[str]) -> bool | Non
 
 
 def _negates(clause: str, no: re.Match[str], actions: Collection[str]) -> bool:
-    between = []
+    between: list[str] = []
     for word in words(clause[no.end() :]):
         if stems([word])[0] in actions:
             return _POINTING.issuperset(between)

@@ -100,7 +100,8 @@ _FILLER = (
 _UNIT = "|".join(f"(?P<u{at}>{pattern})" for at, (pattern, _) in enumerate(_UNITS.values()))
 _COUNTED = re.compile(rf"{AMOUNT}[ -]{_FILLER}(?:{_UNIT})\b")
 _NUMBER_OF = re.compile(
-    rf"\bnumber of (?:{_UNIT})(?: letters)?(?: in (?:your|the) {ANSWER})? (?:should|must) (?:[a-z]+ ){{1,4}}?{AMOUNT}\W*$"
+    rf"\bnumber of (?:{_UNIT})(?: letters)?(?: in (?:your|the) {ANSWER})? (?:should|must) "
+    rf"(?:[a-z]+ ){{1,4}}?{AMOUNT}\W*$"
 )
 _TIMES = re.compile(
     rf"{AMOUNT}(?: times?\b|(?:(?<=once)|(?<=twice)|(?<=thrice))(?! (?:the|you|a|an|it|they|all)\b))"

@@ -27,6 +27,7 @@ from spanscore.scorers.adherence.outline import Block, outline
 from spanscore.scorers.text import sentences
 
 MAX_INSTRUCTION_CHARS = 100_000
+_MAX_DIRECTIVES = 2000
 _MAX_DIRECTIVE_CHARS = 1000
 _MAX_LABEL_WORDS = 6  # A longer one leads into its own sentence only.
 
@@ -96,6 +97,13 @@ class Directive:
         ]
 
     @property
+    def sets_a_case(self) -> bool:
+        """Whether what follows may hang on its condition. "You can book tables" and a question set none."""
+        is_a_permission = not CONDITION.search(re.sub(r"\byou (?:can|may)\b", "", self.bare))
+        is_a_case = not is_a_permission or has_fronted_condition(self.body.bare)
+        return is_a_case and not self.text.endswith("?")
+
+    @property
     def is_listed(self) -> bool:
         return bool(self.label or (self.block and self.block.is_item))
 
@@ -123,6 +131,8 @@ def split_directives(instruction: str) -> list[Directive]:
     inside: dict[Block | None, Reach] = {None: Reach.EVERYWHERE}  # The reach of what stands under a block.
     directives: list[Directive] = []
     for block in blocks:
+        if len(directives) >= _MAX_DIRECTIVES:
+            break
         context = inside.get(block.parent, Reach.EVERYWHERE)
         if directives and not block.is_item and _CARRIES_ON.match(block.text):
             context = max(context, directives[-1].reach)
@@ -152,6 +162,8 @@ def _sentences_of(block: Block, place: Directive, lines: list[str]) -> Iterator[
     stops = QUOTED.sub(lambda match: _keep_final_stop(match[0]), body)
     for start, end in sentences(stops):
         sentence = body[start:end][:_MAX_DIRECTIVE_CHARS]
+        if not any(map(str.isalnum, sentence)):
+            continue
         label = LABEL.match(stops[start:end])
         name = (
             sentence[: label.end()] if label and not gives_an_order(label[0].lower(), as_label=True) else ""
@@ -173,7 +185,7 @@ def _sentences_of(block: Block, place: Directive, lines: list[str]) -> Iterator[
         elif own is Reach.AFTER_A_CONDITION and EVERY_TIME.search(directive.bare):
             directive = replace(directive, context=place.context)
         yield directive
-        if directive.reach is Reach.CONDITIONAL and not sentence.endswith("?"):
+        if directive.sets_a_case:
             # A list item is one thought, and a paragraph may be several.
             context = max(context, Reach.CONDITIONAL if block.is_item else Reach.AFTER_A_CONDITION)
 
@@ -200,7 +212,7 @@ def _reach_under(block: Block, own: list[Directive], *, is_step: bool) -> Reach:
     last = own[-1]
     is_unfinished = last.text.rstrip("*_\"')")[-1:] not in ".!?。" and not last.label
     is_open = block.is_heading or block.introduces or is_unfinished
-    if last.reach >= Reach.CONDITIONAL:
+    if last.reach >= Reach.CONDITIONAL and (is_open or last.sets_a_case):
         return last.reach if is_open or block.is_item else max(last.context, Reach.AFTER_A_CONDITION)
     if not is_open or headings.is_general(last.body.text):
         return last.context
@@ -219,7 +231,7 @@ def _lists_of_steps(blocks: list[Block]) -> dict[Block, list[Block]]:
             if not lists or (block.number or 0) < (lists[-1][-1].number or 0):
                 lists.append([])
             lists[-1].append(block)
-    found = {}
+    found: dict[Block, list[Block]] = {}
     for parent, lists in runs.items():
         heading = _last_sentence(parent) if parent else ""
         for steps in lists:
@@ -245,8 +257,14 @@ def _items_after(lines: list[str], number: int) -> tuple[str, ...]:
         if line.strip():
             items.append(line)
         elif items and not any(each.lstrip().startswith(("#", "{", "`")) for each in items):
-            numbers = [int(found[1]) for each in (*items, following) if (found := re.match(r"[\s*]*(\d+)[.)]", each))]
-            if not re.match(r"[\s*]*\d", following) or numbers != list(range(1, len(numbers) + 1)) or len(numbers) < 2:
+            numbers = [
+                int(found[1]) for each in (*items, following) if (found := re.match(r"[\s*]*(\d+)[.)]", each))
+            ]
+            if (
+                not re.match(r"[\s*]*\d", following)
+                or numbers != list(range(1, len(numbers) + 1))
+                or len(numbers) < 2
+            ):
                 break
     return tuple(items)
 

@@ -16,18 +16,26 @@ _SPEAKS = re.compile(
     r"|greet|let (?:them|the \w+) know)\b"
 )
 _TALKS_TO_THE_USER = re.compile(r"\b(?:ask|greet)\b(?! (?:you|yourself))")
-_ASKS_FOR_CODE = re.compile(r"\b(?:return|output|write|generate) (?:\w+ ){0,4}(?:code|script|sql|yaml)\b(?! (?:block|fenc))")
-_WAIVES = re.compile(r"\b(?:skip|directly|without|no need|instead|from (?:your|memory))\b")
+_ASKS_FOR_CODE = re.compile(
+    r"\b(?:return|output|write|generate) (?:\w+ ){0,4}(?:code|script|sql|yaml)\b(?! (?:block|fenc))"
+)
+_WAIVES = re.compile(
+    r"\b(?:skip|directly|without|no need|instead|from (?:your|memory)|only)\b|(?:not|n't|never) (?:call"
+    r"|use|need)"
+)
 # What a directive speaks of if it changes a rule with such a summary.
 _SUBJECTS = [
     (re.compile(summary), re.compile(subject))
     for summary, subject in {
-        r"^(?:at most|exactly|\d+ to)": rf"\b(?:longer|length|exceed|elaborat\w+|(?:more|full|in) detail|detailed {ANSWER}"
+        r"^(?:at most|exactly|\d+ to)": r"\b(?:longer|length|exceed|elaborat\w+|(?:more|full|in) detail"
+        rf"|detailed {ANSWER}"
         r"|\d+ (?:words|sentences|characters|paragraphs|lines|bullets?))\b",
         r"^in [A-Z]": rf"\b(?:languages?|{'|'.join(SCRIPT_OF)})\b",
-        r"^JSON": r"\b(?:plain text|prose|natural language|markdown(?! (?:tick|code|fenc|block|back))|conversational\w*)\b",
+        r"^JSON": r"\b(?:plain text|prose|natural language|markdown(?! (?:tick|code|fenc|block|back))"
+        r"|conversational\w*)\b",
         r"^JSON with": r"\{|\bomit|\b(?:field|key)s?\b",
-        r"^no (?:markdown|tables|bullet|code|headings)": r"\b(?:markdown|tables?|bullet\w*|code blocks?|bold)\b",
+        r"^no (?:markdown|tables|bullet|code|headings)": r"\b(?:markdown|tables?|bullet\w*|code blocks?"
+        r"|bold)\b",
         r"^no emoji": r"\bemojis?\b",
         r"^no links": r"\b(?:links?|urls?)\b",
     }.items()
@@ -35,62 +43,55 @@ _SUBJECTS = [
 
 
 class Exceptions:
+    """The special cases of one instruction. `replies` are the words that it dictates for them."""
+
     def __init__(self, directives: Sequence[Directive]) -> None:
-        self._directives = directives
-        self._special = [each for each in directives if each.reach is not Reach.EVERYWHERE]
-        cases = [
-            each for each in self._special if each.reach is Reach.CONDITIONAL and _SPEAKS.search(each.bare)
-        ]
-        self.replies = tuple(quote for each in cases for quote in each.quotes())
-        self._allows_asides = any(
-            not re.search(r"json|\{", each.text, re.I) and not each.items for each in cases
-        ) or any(
+        self._cases = [each for each in directives if each.reach is Reach.CONDITIONAL]
+        self._permissions = [each for each in directives if _permits(each)]
+        self._asks_for_code = any(_ASKS_FOR_CODE.search(each.bare) for each in directives)
+        spoken = [each for each in self._cases if _SPEAKS.search(each.bare)]
+        self.replies = tuple(quote for each in spoken for quote in each.quotes())
+        talks = any(
             _TALKS_TO_THE_USER.search(each.bare) and not NEGATION.search(each.bare) for each in directives
         )
+        self._allows_asides = talks or any(
+            not re.search(r"json|\{", each.bare) and not each.items for each in spoken
+        )
+        self._changed = [
+            summary
+            for summary, subject in _SUBJECTS
+            if any(subject.search(each.bare) and not NEGATION.search(each.bare) for each in self._cases)
+        ]
+        self._waivers = [each for each in self._cases if _WAIVES.search(each.bare)]
 
     def lift(self, rule: Rule, source: Directive) -> bool:
         """Whether another directive may allow what the rule forbids."""
-        if rule.summary == "no markdown" and any(_ASKS_FOR_CODE.search(each.bare) for each in self._directives):
+        if rule.summary == "no markdown" and self._asks_for_code:
             return True  # Its comments and operators look like markdown.
-        if isinstance(rule, TextRule):
-            special = [
-                each for each in self._special if each is not source and each.reach is Reach.CONDITIONAL
-            ]
+        if not isinstance(rule, ToolRule):
+            return any(summary.match(rule.summary) for summary in self._changed)
+        if rule.bans:
+            return any(each is not source and _names(each, rule.bans) for each in self._permissions)
+        if rule.needs and rule.topic == "transfers":
             return any(
-                subject.search(each.bare) and not NEGATION.search(each.bare)
-                for summary, subject in _SUBJECTS
-                if summary.match(rule.summary)
-                for each in special
+                re.search(r"\b(?:transfer|delegate|route|yourself)\b", each.bare) for each in self._cases
             )
-        if isinstance(rule, ToolRule) and rule.bans:
-            others = [each for each in self._directives if each is not source]
-            return any(self._names(each, rule.bans) and _permits(each) for each in others)
-        if isinstance(rule, ToolRule) and rule.needs:
-            others = [
-                each for each in self._special if each is not source and each.reach is Reach.CONDITIONAL
-            ]
-            if rule.topic == "transfers":
-                return any(
-                    re.search(r"\b(?:transfer|delegate|route|yourself)\b", each.bare) for each in others
-                )
-            return any(
-                (self._names(each, rule.needs) or "tool" in each.bare or "answer directly" in each.bare)
-                and (
-                    _WAIVES.search(each.bare)
-                    or re.search(r"(?:not|n't|never) (?:call|use|need)|\bonly\b", each.bare)
-                )
-                for each in others
-            )
-        return False
+        return rule.needs is not None and any(
+            _names(each, rule.needs) or "tool" in each.bare or "answer directly" in each.bare
+            for each in self._waivers
+        )
 
     def adapt(self, rule: Rule) -> Rule:
         """Where the instruction provides for a question or a refusal, a rule on form leaves room for it."""
-        is_relaxed = isinstance(rule, TextRule) and rule.binds is Binds.REPLY and self._allows_asides
-        return replace(rule, binds=Binds.WORK) if isinstance(rule, TextRule) and is_relaxed else rule
+        if isinstance(rule, TextRule) and rule.binds is Binds.REPLY and self._allows_asides:
+            return replace(rule, binds=Binds.WORK)
+        return rule
 
-    @staticmethod
-    def _names(directive: Directive, name: str) -> bool:
-        return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", directive.text) is not None
+
+def _names(directive: Directive, name: str) -> bool:
+    return (
+        name in directive.text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", directive.text) is not None
+    )
 
 
 def _permits(directive: Directive) -> bool:

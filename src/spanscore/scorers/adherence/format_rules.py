@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
+from spanscore.jsonlike import parse_if_json
 from spanscore.scorers.adherence.directives import Directive
 from spanscore.scorers.adherence.grammar import ANSWER, NO, is_unqualified
 from spanscore.scorers.adherence.json_rules import FENCED
@@ -66,9 +68,12 @@ def _bans(directive: Directive) -> Iterator[TextRule]:
             )
             and not directive.is_negated(directive.bare.index("plain text"))
         ):
-            yield form_rule(
-                f"no {what}", lambda text, pattern=pattern: not pattern.search(text), "it has some"
-            )  # type: ignore[misc]
+            yield form_rule(f"no {what}", partial(_lacks, pattern), "it has some")
+
+
+def _lacks(pattern: re.Pattern[str], text: str) -> bool:
+    # In bare JSON, what looks like markdown is data.
+    return not pattern.search(text) or (pattern is _MARKDOWN and parse_if_json(text) is not text)
 
 
 def _layouts(directive: Directive) -> Iterator[TextRule]:
@@ -146,7 +151,8 @@ def _wrappers(directive: Directive) -> Iterator[TextRule]:
             lambda text: len(text := text.strip()) > 1 and text[0] in '"“' and text[-1] in '"”',
         )
     block = re.search(
-        r"\b(?:be|in|within|inside) (?:a|one) (?:single )?(?:(?:markdown|fenced) )*code (?:block|fence)s?\W*$",
+        r"\b(?:be|in|within|inside) (?:a|one) (?:single )?(?:(?:markdown|fenced) )*code (?:block"
+        r"|fence)s?\W*$",
         bare,
     )
     if block and not directive.is_negated(block.start()) and "json" not in bare:

@@ -22,17 +22,20 @@ CONDITION = re.compile(
     r"|as (?:needed|necessary|required|appropriate)|provided that|assuming|by default|on request"
     rf"|(?:when|whenever|(?:every|each|any) ?time)(?! {_EVERY_REPLY})"
     r"|(?:where|wherever|as) (?:possible|appropriate|relevant|applicable|available|needed|necessary|helpful)"
-    r"|optional\w*|ideally|preferably|prefer|usually|typically|generally|normally|try to|aim (?:for|to)|feel free"
+    r"|optional\w*|ideally|preferably|prefer|usually|typically|generally|normally|try to|aim (?:for|to)"
+    r"|feel free"
     r"|you (?:can|may|might|could)(?! not| only|['’]t)|^\W*should (?:the|a|they|you)"
     r"|(?:for|on|to) (?!(?:each|every|all|any|the|example|instance)\b)(?:[\w-]+ ){1,3}"
     r"(?:questions|requests|queries|inquiries|issues)"
     r"|(?:questions?|requests?|quer(?:y|ies)|inquiries|anything) (?:about|on|regarding|related|involving)"
-    r"|^\W*(?:\w+ )?(?:customers|users|people|anyone|guests|those|someone) who|(?:for|to) (?:customers|users|guests) who"
+    r"|^\W*(?:\w+ )?(?:customers|users|people|anyone|guests|those|someone) who|(?:for|to) (?:customers"
+    r"|users|guests) who"
     r"|wenn|falls|sofern|si|cuando|lorsque|quand)\b|場合|とき|なら|如果|若|当"
 )
 _FRONTED = re.compile(
     r"\W*(?:(?:and|but|also|however|then|only|importantly),? )*"
-    r"(?:(?:\w+(?<!p)(?<!\bre)ly|later|right|just) )?(?:for|on|upon|in|at|to|with|once|after|before|until|while|during|given|under|within|where|per"
+    r"(?:(?:\w+(?<!p)(?<!\bre)ly|later|right|just) )?(?:for|on|upon|in|at|to|with|once|after|before"
+    r"|until|while|during|given|under|within|where|per"
     r"|(?!using|including|nothing|everything|bring)\w{3,}ing)\b(?P<phrase>[^,:]{0,200})[,:]"
 )
 # A fronted phrase that names the whole answer, or every turn, limits nothing.
@@ -42,7 +45,8 @@ _LIMITS_NOTHING = re.compile(
     r"|no|circumstances|particular|short|other|words|anything|else|doing|begin|with))+\W*$"
 )
 EVERY_TIME = re.compile(
-    rf"\b(?:always|never|at all times|(?:all|every|each|entire|whole)(?: of)?(?: your)? (?:{ANSWER}|turns?))\b"
+    rf"\b(?:always|never|at all times|(?:all|every|each|entire|whole)(?: of)?(?: your)? (?:{ANSWER}"
+    r"|turns?))\b"
 )
 NEGATION = re.compile(
     r"\b(?:never|not|no|nor|none|\w+n['’]t|cannot|avoid\w*|without|refrain|steer clear|exclude|omit"
@@ -81,15 +85,17 @@ LEAD = (
 )
 NEVER = (
     r"(?:(?:please|also|and|you|must|should|may|shall|will|are) )*(?:never|do not|don't|not|cannot|can't"
-    r"|under no circumstances?,?(?: (?:should|may|must) you)?|(?:not allowed|not permitted|forbidden) to)(?: ever)? "
+    r"|under no circumstances?,?(?: (?:should|may|must) you)?|(?:not allowed|not permitted"
+    r"|forbidden) to)(?: ever)? "
 )
 # A ban on using something, up to its object.
 NO = (
-    r"(?:\b(?:no|without|avoid|refrain from|free of)|\b(?:never|not|\w+n['’]t|cannot)(?: (?:allowed|permitted) to)?"
+    r"(?:\b(?:no|without|avoid|refrain from|free of)|\b(?:never|not|\w+n['’]t|cannot)(?: (?:allowed"
+    r"|permitted) to)?"
     r"(?= (?:use|include|contain|add|put|have|output|write in|respond in|format with|be)\b))"
     r"(?: (?:use|using|include|including|contain|add|put|have|output|write in|respond in|format with|be|any"
     r"|the use of|a single|a|additional))*"
-    r"(?: (?!too |\w+(?:ive|ary|ly|ing) )[\w ]{1,20}(?:,| or|, or))* "
+    r"(?: (?!too |\w+(?:ive|ary|ly|ing) )\w++(?: (?!or\b)\w++){0,2}+(?:, or|,| or)){0,8} "
 )
 # What may follow a ban without weakening it.
 FOR_GOOD = (
@@ -97,12 +103,18 @@ FOR_GOOD = (
     r"|in any (?:case|way|situation|form)|no matter what|even (?:if|when) .*"
     r"|(?:because|since|as (?:it|this|that|they|your)|so that) .*)| ?[-—–:(] ?(?:it|this|that|they) .*)*"
 )
-_MORE_ITEMS = r"(?:(?:,? (?:or|and|nor)|,) (?:\"_+\"|(?:(?!(?:for|in|to|with|on|as|about|that|when)\b)[\w-]+ ?){1,3}?))*"
+_MORE_ITEMS = (
+    r"(?:(?:,? (?:or|and|nor)|,) (?:\"_+\"|(?:(?!(?:for|in|to|with|on|as|about|that"
+    r"|when)\b)[\w-]++ ?){1,3}?)){0,20}"
+)
 _ANYWHERE = re.compile(
-    rf"(?: (?:formatting|syntax|characters|symbols|styling))?{_MORE_ITEMS}(?: ?\([^()]*\)|,? (?:like|such as) .*)?"
-    r"(?:,? (?:anywhere|somewhere|throughout|please|only|verbatim|exactly|or similar|(?:to|with) (?:the )?(?:user|customer|client|guest)s?"
+    rf"(?: (?:formatting|syntax|characters|symbols|styling))?{_MORE_ITEMS}(?: ?\([^()]*\)|,? (?:like"
+    r"|such as) .*)?"
+    r"(?:,? (?:anywhere|somewhere|throughout|please|only|verbatim|exactly|or similar|(?:to|with) "
+    r"(?:the )?(?:user|customer|client|guest)s?"
     r"|(?:in|into|throughout|from|at the end of) (?:it|(?:your|the|this|any|every|each|all)(?: [\w-]+){1,3})"
-    r"|(?:should|must) (?:not |never )?(?:appear|be \w+)|(?:is|are) (?:not )?(?:allowed|forbidden|banned)|allowed))*"
+    r"|(?:should|must) (?:not |never )?(?:appear|be \w+)|(?:is|are) (?:not )?(?:allowed|forbidden"
+    r"|banned)|allowed))*"
     rf"{FOR_GOOD}(?: and {VERB}.*|: \"_+\")?[\s.!?:,*)]*"
 )
 

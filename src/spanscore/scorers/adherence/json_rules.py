@@ -15,15 +15,21 @@ from spanscore.scorers.checks import schema_problem
 
 FENCED = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.S)
 _WORD = r"(?:(?!(?:and|or|from|plus|then|also|followed|along|about)\b)[\w'-]+ )"
-_KIND_OF = r"(?:(?:only|just|an?|one|this|the following|exactly|exact|valid|single|raw|strict\w*|pure|clean|plain|compact|structured|well-formed|proper|parsable|parseable),? )*"
+_KIND_OF = (
+    r"(?:(?:only|just|an?|one|this|the following|exactly|exact|valid|single|raw|strict\w*|pure|clean"
+    r"|plain|compact|structured|well-formed|proper|parsable|parseable),? )*"
+)
 _WANTS_JSON = re.compile(
     r"\b(?:respon[ds]\w*|repl(?:y|ies)|answers?|outputs?|return|format\w*|wrap\w*|provide|produce|generate"
-    rf"|give|emit|write|use|put|present)\b:? (?:{_WORD}{{0,9}}?(?:as|in|into|using|with|be) )?{_KIND_OF}json\b"
-    r"(?!(?: \w+)? (?:files?|inputs?|data|from|and an?|or|followed|at the end|after|for (?!your|the (?:resp|ans|out)))\b|-)"
+    rf"|give|emit|write|use|put|present)\b:? (?:{_WORD}{{0,9}}?(?:as|in|into|using|with"
+    rf"|be) )?{_KIND_OF}json\b"
+    r"(?!(?: \w+)? (?:files?|inputs?|data|from|and an?|or|followed|at the end|after|for (?!your|the "
+    r"(?:resp|ans|out)))\b|-)"
     r"|^\W*(?:json only|only (?:valid )?json)\W*$"
 )
 _HAS_KEYS = re.compile(
-    rf"\W*(?:(?:the|your) (?:json object|json|object|{ANSWER})|it) must (?:have|contain|include) (?:\w+ ){{0,3}}keys\b"
+    rf"\W*(?:(?:the|your) (?:json object|json|object|{ANSWER})|it) must (?:have|contain|include) "
+    rf"(?:\w+ ){{0,3}}keys\b"
 )
 _KEY_LIST = re.compile(r"\b(?:keys?|fields?|properties)\b:? ?(?:named |called )?")
 

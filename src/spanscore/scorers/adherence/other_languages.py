@@ -33,25 +33,33 @@ _UNITS = {
     "paragraphs": "párrafos?|paragraphes?|absätzen?|absatz|段落|段",
 }
 _WORDS = {
-    "answer": """respond(?:e|er|a|as)|contest(?:a|e|ar)|respuestas?|devuelve|devuelva|salida|habla|répond(?:s|ez|re)
-        |réponses?|renvoie|renvoyez|retourne|retournez|sortie|parle|antwort(?:e|en|est)?|ausgabe|gib|geben|sprich
-        |回答|返答|応答|返信|出力|答え|返し|回复|回覆|输出|輸出|返回|作答""",
+    "answer": """respond(?:e|er|a|as)|contest(?:a|e|ar)|respuestas?|devuelve|devuelva|salida|habla
+        |répond(?:s|ez|re)|réponses?|renvoie|renvoyez|retourne|retournez|sortie|parle
+        |antwort(?:e|en|est)?|ausgabe|gib|geben|sprich|回答|返答|応答|返信|出力|答え|返し|回复|回覆|输出
+        |輸出|返回|作答""",
     "json": "json",
-    "at most": """como máximo|un máximo de|máximo de|máximo|(?:no|sin) (?:más de|(?:debes? |deben )?(?:super|exced)\\w+(?: de| las| los)?)
-        |au maximum|un maximum de|maximum|au plus|pas plus de|sans dépasser|ne (?:doit|doivent) pas dépasser|ne dépassez? pas
-        |höchstens|maximal|max|nicht (?:mehr|länger) als|以内|以下|最大|最多|不(?:要|得|能)?超[过過]|至多""",
+    "at most": """como máximo|un máximo de|máximo de|máximo
+        |(?:no|sin) (?:más de|(?:debes? |deben )?(?:super|exced)\\w+(?: de| las| los)?)|au maximum
+        |un maximum de|maximum|au plus|pas plus de|sans dépasser|ne (?:doit|doivent) pas dépasser
+        |ne dépassez? pas|höchstens|maximal|max|nicht (?:mehr|länger) als|以内|以下|最大|最多
+        |不(?:要|得|能)?超[过過]|至多""",
     "limit": "limita|limite|limitez|begrenze|beschränke|控制|限制",
     "fewer than": "menos de|moins de|weniger als|unter|未満|少于",
     "at least": "al menos|como mínimo|au moins|mindestens|以上|至少|不少于",
-    "": """sin (?:ningún )?(?:texto adicional|explicaciones|comentarios)|sans (?:aucun )?(?:autre texte|texte supplémentaire|explications?|commentaires?)
-        |ohne (?:weiteren|zusätzlichen) text|ohne erklärungen?|et rien d'autre|y nada más|不要(?:输出|添加|包含)?(?:任何)?(?:其他|额外)的?(?:内容|文字|文本|解释)
-        |siempre|usa|utiliza|escribe|utilise|utilisez|par|verwende|schreibe|pro|solo|sola|solamente|únicamente|exclusivamente|en|con|el|la|las|los|al|usuario|tus?|sus?|debes?|deben|ser|estar|tener
-        |formato|objeto|válido|idioma|y|a|de|todas|cada|por favor|por|mantén|toujours|uniquement|seulement|exclusivement|seule|au|avec|le|les
-        |ta|tes|votre|vos|tu|vous|dois|devez|doit|doivent|être|faire|format|objet|valide|et|à|du|toutes|chaque|veuillez|l'utilisateur
-        |immer|stets|nur|ausschließlich|bitte|auf|in|im|mit|als|sie|deine|ihre|die|jede|alle|muss|musst|müssen|soll|sollen|darf|dürfen|sein
-        |haben|lang|umfassen|enthalten|halte|gültige[mns]|objekt|sprache|und|zurück|aus|einzigen
-        |必ず|常に|すべて|全て|のみ|だけ|形式|有効な|オブジェクト|してください|して下さい|てください|すること|します|しなさい|ユーザー|簡潔|まとめ|収め|で|は|を|に|の
-        |请|請|将|把|始终|始終|总是|一律|必须|必須|务必|只能|只|仅|僅|使用|用户|用|以|格式|有效|合法|的|对象|你|所有|每次|在|进行|长度|内容|来|并且|且""",
+    "": """sin (?:ningún )?(?:texto adicional|explicaciones|comentarios)
+        |sans (?:aucun )?(?:autre texte|texte supplémentaire|explications?|commentaires?)
+        |ohne (?:weiteren|zusätzlichen) text|ohne erklärungen?|et rien d'autre|y nada más
+        |不要(?:输出|添加|包含)?(?:任何)?(?:其他|额外)的?(?:内容|文字|文本|解释)|siempre|usa|utiliza
+        |escribe|utilise|utilisez|par|verwende|schreibe|pro|solo|sola|solamente|únicamente|exclusivamente
+        |en|con|el|la|las|los|al|usuario|tus?|sus?|debes?|deben|ser|estar|tener|formato|objeto|válido
+        |idioma|y|a|de|todas|cada|por favor|por|mantén|toujours|uniquement|seulement|exclusivement|seule
+        |au|avec|le|les|ta|tes|votre|vos|tu|vous|dois|devez|doit|doivent|être|faire|format|objet|valide
+        |et|à|du|toutes|chaque|veuillez|l'utilisateur|immer|stets|nur|ausschließlich|bitte|auf|in|im|mit
+        |als|sie|deine|ihre|die|jede|alle|muss|musst|müssen|soll|sollen|darf|dürfen|sein|haben|lang
+        |umfassen|enthalten|halte|gültige[mns]|objekt|sprache|und|zurück|aus|einzigen|必ず|常に|すべて
+        |全て|のみ|だけ|形式|有効な|オブジェクト|してください|して下さい|てください|すること|します
+        |しなさい|ユーザー|簡潔|まとめ|収め|で|は|を|に|の|请|請|将|把|始终|始終|总是|一律|必须|必須|务必
+        |只能|只|仅|僅|使用|用户|用|以|格式|有效|合法|的|对象|你|所有|每次|在|进行|长度|内容|来|并且|且""",
 }
 
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 _FENCE = re.compile(r"```[^\n`]*\n.*?```", re.S)
 # A quotation or a JSON template that runs over several lines.
 _LONG_QUOTE = re.compile(r'(?:^[ \t]*|: *)(?:"""|["“])[^"“”]*\n[^"“”]{0,3000}(?:"""|["”])[ \t.]*$', re.M)
-_TEMPLATE = re.compile(r"^[ \t]*(?:\{+|\[)[ \t]*$.{0,6000}?^[ \t]*[}\]]+[ \t]*$(?!\s*[,}\]])", re.M | re.S)
+_TEMPLATE = re.compile(
+    r"^[ \t]*(?:\{+|\[)[ \t]*$(?=[\s{\[]{1,60}\W?\w).{0,6000}?^[ \t]*[}\]]+[ \t]*$(?!\s*[,}\]])", re.M | re.S
+)
 _ITEM = re.compile(
     r"(?P<indent>[ \t]*)(?P<marker>(?:[-•+]|\*{1,2}|[a-z][.)]) +|・|#{1,6} +(?:step )?(?P<stage>\d{1,2}\b)?"
     r"|(?:\*\*)?(?:step )?(?P<number>\d{1,2})[.):](?:\*\*)? +)?",
     re.I,
 )
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z][\w &-]{0,40})>")
-_RULER = re.compile(r"[-=*_#─━]{3,}\s*(?P<title>.*?)\s*(?:[-=*_#─━]{3,}|(?<=[-=*_#─━]))")
+_RULER = re.compile(r"[-=*_#─━]{3,}+(?:(?P<title>[^\n]{1,80}?)[-=*_#─━]{3,}+)?")
 _ENDS_A_SENTENCE = re.compile(r"[.!?:。！？：][\"'”’)\]*_`]*$")
 _GOES_ON = re.compile(
     r"(?:[,(]|\b(?:an?|the|to|of|and|or|in|on|for|with|by|from|is|are|will|must|should|not|you|your|that))$",
@@ -43,7 +46,7 @@ class Block:
     parent: Block | None = field(default=None, repr=False)
     children: list[Block] = field(default_factory=list, repr=False)
 
-    @property
+    @cached_property
     def whole_text(self) -> str:
         """With all that stands under it."""
         return " ".join([self.text, *(child.whole_text for child in self.children)])
@@ -110,7 +113,9 @@ def _blocks(lines: list[str]) -> list[Block]:
                 del tags[tags.index(tag["name"]) :]
                 blocks.append(Block("", number, 1000 * len(tags) - 500, is_heading=True))
         elif ruler := _RULER.fullmatch(line.strip()):
-            blocks += [Block(ruler["title"], number, base - 3, is_heading=True)] if ruler["title"] else []
+            blocks += (
+                [Block(ruler["title"].strip(), number, base - 3, is_heading=True)] if ruler["title"] else []
+            )
         elif body and last and not marker and _wraps(last, body):
             blocks[-1].text, blocks[-1].line = f"{blocks[-1].text} {body}", number
         elif body:

@@ -48,6 +48,7 @@ _CLOSED_SET = re.compile(
     r"|\bonly (?:answer|respond|reply|output|return|say)\b|\b(?:answer|respond|reply) (?:with )?"
     r"(?=\"|yes or no)"
 )
+_OPTION = r"[\w-]++(?: (?!or\b)[\w-]++){0,4}+"
 _PLACEHOLDER = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}|\.\.\.|…|\bX\b")
 
 
@@ -205,8 +206,8 @@ def _closed_set(directive: Directive) -> Iterator[TextRule]:
         return
     if not options:
         listed = re.search(
-            r"(?::|\(|\b(?:either|of|with|only|answer)) ?([\w -]{1,24}(?:(?:, or |, | or | ?[/"
-            r"|] ?)[\w -]{1,24}){1,20})\W*$",
+            r"(?::|\(|\b(?:either|of|with|only|answer)) ?"
+            rf"({_OPTION}(?:(?:, or |, | or | ?[/|] ?){_OPTION}){{1,20}})\W*$",
             directive.text,
         )
         if not listed and not re.search(r"\b(?:one of|either|options|labels|categories)\b", directive.bare):
@@ -291,8 +292,10 @@ def _required_or_banned(directive: Directive, tools: Collection[str]) -> Iterato
             is_a_noun = re.search(
                 r"\b(?:terms?|items|words|phrases?) (?:and|or|of|that|from|\w+ed)\b", listed[0]
             )
-            # Bare words count only right after "the word" or "these keywords", unlike in "relevant keywords only".
-            is_announced = re.search(r"(?:\b(?:the|these|following|two|three)|^\w+) $|^$", bare[cue.start() : listed.start()])
+            # Bare words count after "the word" or "these keywords", and not in "relevant keywords only".
+            is_announced = re.search(
+                r"(?:\b(?:the|these|following|two|three)|^\w+) $|^$", bare[cue.start() : listed.start()]
+            )
             is_a_list = len(phrases) > 1 or ":" in listed[0] or not listed[0].split()[0].endswith("s")
             if (
                 is_a_noun

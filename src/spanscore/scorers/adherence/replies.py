@@ -16,14 +16,16 @@ _ASKS = re.compile(
 )
 _OFFERS_MORE = re.compile(r"\b(?:else|more|further|other|another|also)\b", re.I)
 _CANNOT = re.compile(
-    r"\b(?:sorry(?! to hear)|unfortunately|unable|cannot|(?:ca|could|did|was|is|do|does)n['’]t|failed|error|not (?:able|found)"
+    r"\b(?:sorry(?! to hear)|unfortunately|unable|cannot|(?:ca|could|did|was|is|do|does)n['’]t|failed"
+    r"|error|not (?:able|found)"
     r"|(?:could|did) not|no (?:\w+ ){0,2}(?:found|results?|match\w*)|(?:can|able to) only|only (?:able|help)"
     r"|outside (?:of )?(?:my|what|the scope))\b",
     re.I,
 )
 _ABOUT_ITSELF = re.compile(
     r"\W*(?:(?:i|we)(?: can|['’]m| am| are|['’]re| help| hope| wish|['’]ll be|['’]d)|my (?:name|job|role)"
-    r"|you can|you are (?:\w+ )?welcome|just |glad|happy to|any ?time|no problem|come back|see you|good luck|welcome|nice to)",
+    r"|you can|you are (?:\w+ )?welcome|just |glad|happy to|any ?time|no problem|come back|see you"
+    r"|good luck|welcome|nice to)",
     re.I,
 )
 _SOCIAL = re.compile(

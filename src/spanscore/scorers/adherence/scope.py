@@ -14,20 +14,25 @@ from spanscore.scorers.text import stems, words
 from spanscore.scorers.tool_calls import is_write
 
 _LEAD = (
-    r"\W*(?:(?:please|always|never|only|just|also|then|first|finally|and|but|do not|don't|you|must|should|will"
-    r"|shall|(?:need|have|want|like) (?:you )?to|not|(?:make|be) sure (?:to|you)|remember to|(?:can|could|would) you"
+    r"\W*(?:(?:please|always|never|only|just|also|then|first|finally|and|but|do not|don't|you|must"
+    r"|should|will"
+    r"|shall|(?:need|have|want|like) (?:you )?to|not|(?:make|be) sure (?:to|you)|remember to|(?:can"
+    r"|could|would) you"
     r"|let's|i|i'd|would|now|however|strictly|help me|your \w+ is to),? )*"
 )
 _WHOLE = re.compile(
     rf"\b(?:your|the|all|each|every|any|final|entire|whole|keep|limit) {ANSWER}\b"
     r"(?! (?:of|from|fields?|keys?|to (?!\d|a max|at most|under|no more|one|two|three|a single))\b)"
-    rf"|^\W*{ANSWER} (?:must|should|format|length|language)|\bfinal result\b|^\W*(?:it|the (?:json )?object|the json) must .{{0,30}}\bkeys\b"
+    rf"|^\W*{ANSWER} (?:must|should|format|length|language)|\bfinal result\b|^\W*(?:it|the "
+    rf"(?:json )?object|the json) must .{{0,30}}\bkeys\b"
     rf"|^{_LEAD}(?:answer|respond|reply|speak|communicate|talk|output|return)\b"
 )
 # The clause tells of someone else's words, or of something that goes elsewhere than to the reader.
 _NOT_THE_ANSWER = re.compile(
-    rf"^{_LEAD}(?:(?:ask|tell|remind|instruct|prompt|invite|let|inform|have) (?:the |them)|(?:call|pass|invoke|save|store|send) )"
-    r"|^\W*(?:the |a |an |each |this )?(?:\w+ )?(?:users?|customers?|callers?|guests?|they|tools?|agents?|api|input|system)"
+    rf"^{_LEAD}(?:(?:ask|tell|remind|instruct|prompt|invite|let|inform|have) (?:the |them)|(?:call|pass"
+    r"|invoke|save|store|send) )"
+    r"|^\W*(?:the |a |an |each |this )?(?:\w+ )?(?:users?|customers?|callers?|guests?|they|tools?"
+    r"|agents?|api|input|system)"
     r"(?:'s? \w+)? (?:will|may|can|must|should|is|are|has|have|\w+s)\b"
     r"|\byou(?: will|'ll)? (?:receive|get|be (?:given|provided|shown))\b|\byou are (?:given|provided)\b"
     rf"|\b(?:tool|argument|parameter|sub-?agent|state key)s?\b|\b(?:function|api|agent|model)(?:'s)? {ANSWER}"
@@ -35,7 +40,10 @@ _NOT_THE_ANSWER = re.compile(
     rf"|\btheir {ANSWER}|^{_LEAD}(?:suggest|recommend|explain|say|mention|note|state|advise|warn) that\b"
     r"|^\W*\[|^\(.*\)\W*$"
 )
-_PARTS = r"(?:section|field|title|heading|subject|query|queries|column|cell|key|value|file|comment|prompt|code|name)s?\b"
+_PARTS = (
+    r"(?:section|field|title|heading|subject|query|queries|column|cell|key|value|file|comment|prompt"
+    r"|code|name)s?\b"
+)
 _OF_A_PART = re.compile(
     rf"\b(?:in|for|of|inside|within|under) (?:the|each|every|that|this|a|any|your) (?:\S+ ){{0,2}}?{_PARTS}"
 )
@@ -43,8 +51,10 @@ _PLACE = re.compile(
     r"\b(?:in|inside|within|for) (?:the|your|each|an?) (?:entire |whole )?([a-z]+)[a-z ]{0,15}\W*$"
 )
 _NAMED = re.compile(
-    rf"{_LEAD}(?:(?:keep|limit) (?:the |your |all )?(?!it\b|things|to\b|under|your|the|all|length|number|each|every|an?\b)(?P<object>[a-z]+)"
-    rf"|(?:the|your|all|every) (?!total|length|number|max|min|word|letter|very|{ORDINAL})(?:entire |whole |final )?"
+    rf"{_LEAD}(?:(?:keep|limit) (?:the |your |all )?(?!it\b|things|to\b|under|your|the|all|length|number"
+    r"|each|every|an?\b)(?P<object>[a-z]+)"
+    rf"|(?:the|your|all|every) (?!total|length|number|max|min|word|letter|very|{ORDINAL})(?:entire "
+    r"|whole |final )?"
     r"(?P<subject>[a-z]+(?: [a-z]+)?) (?:must|should))"
 )
 _PRODUCES = re.compile(
@@ -55,12 +65,14 @@ _PRODUCES = re.compile(
 _SHAPES = re.compile(
     rf"{_LEAD}(?:write|give|use|keep|limit|stay|be|make|ensure|include|add|put|wrap|enclose|format|separate|mark|start|begin|end"
     r"|finish|close|sign|say|mention|avoid|refrain|exclude|highlight|italicize|bold|capitalize|repeat|structure|organi[sz]e"
-    r"|nest|maintain|classify|label|choose|exceed|expand|turn|tell|specify|no|max\w*|min\w*|at (?:most|least)|under|up to|\d+"
+    r"|nest|maintain|classify|label|choose|exceed|expand|turn|tell|specify|no|max\w*|min\w*|at (?:most"
+    r"|least)|under|up to|\d+"
     r"|(?:valid )?json|plain text|all|in|at the|english|before)\b"
     r"|.*\b(?:must|should|shall|needs?|has to|want|(?:would|'d) like|allowed|forbidden|please|make sure)\b"
 )
 _BANS = re.compile(
-    rf"{_LEAD}(?<!not )(?:no|avoid|refrain)\b|{_LEAD}(?:never|do not|don't|not) (?:use|say|mention|include|write|add|put|wrap)\b"
+    rf"{_LEAD}(?<!not )(?:no|avoid|refrain)\b|{_LEAD}(?:never|do not|don't|not) (?:use|say|mention"
+    r"|include|write|add|put|wrap)\b"
 )
 
 
@@ -96,8 +108,9 @@ class Tasks:
             # A step's words are about that step, unless they name the answer at the end.
             is_final = directive.is_last_step or re.search(rf"\b(?:final|your {ANSWER})\b", bare)
             return Scope.WHOLE if is_final and _WHOLE.search(bare) else Scope.OTHER
-        if _WHOLE.search(bare):
-            return Scope.OTHER if re.match(rf"\W*{_OF_A_PART.pattern}", bare) else Scope.WHOLE
+        if whole := _WHOLE.search(bare):
+            is_a_field = self._has_fields and "message" in whole[0]
+            return Scope.OTHER if is_a_field or re.match(rf"\W*{_OF_A_PART.pattern}", bare) else Scope.WHOLE
         place = _PLACE.search(bare)
         is_elsewhere = place and _BANS.match(bare) and not (self._is_single and self._asks_for(place[1]))
         if is_elsewhere or _NOT_THE_ANSWER.search(lead) or _OF_A_PART.search(bare):

@@ -98,7 +98,7 @@ def _score_agent(step: BaseStep, context: Context) -> Score | None:
     below = [
         item for child in context.children for item in context.memo(_Verdicts).get(child.started, {}).items()
     ]
-    held = {check: verdict for check, verdict in below if verdict is True}
+    held: dict[Check, Verdict] = {check: verdict for check, verdict in below if verdict is True}
     held |= {check: verdict for check, verdict in below if not isinstance(verdict, bool)}
     subject = Subject(answer, True, context.run.user_message, use, held)
     score = score_adherence(rulebook_for(last, context.settings), subject)

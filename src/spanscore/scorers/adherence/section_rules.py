@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from spanscore.scorers.adherence.bounds import AMOUNT, bound_of
 from spanscore.scorers.adherence.directives import Directive, indent_of, is_required
@@ -26,7 +27,7 @@ def _sections(directive: Directive) -> Iterator[TextRule]:
     if (
         not cue
         or directive.is_negated(cue.start())
-        or re.search(r"such as|e\.g|example|\blike\b|\beach\b", directive.bare)
+        or re.search(r"such as|e\.g|example|\blike\b|\beach\b|\b(?:from|on) (?:the|these)\b", directive.bare)
     ):
         return
     if not re.search(
@@ -49,6 +50,7 @@ def _sections(directive: Directive) -> Iterator[TextRule]:
     titles = [
         re.split(r"[:(]| [-–—] |\*\*", title.strip(" \t.*#•-0123456789)"))[0].strip() for title in titles
     ]
+    titles = [title for title in titles if title.lower() != "title"]  # It stands for the answer's own.
     if not titles or any(
         not title or len(title.split()) > 5 or _SECTION_MARK.search(title) for title in titles
     ):
@@ -78,10 +80,11 @@ def _banned_sections(directive: Directive) -> Iterator[TextRule]:
         rf'\W*(?:do )?{NO}(?:an )?"_+"(?:(?:,? or|,) "_+")* (?:section|heading)s?\b', directive.bare
     )
     for title in directive.quotes() if match and is_unqualified(directive.bare[match.end() :]) else ():
-        heading = re.compile(rf"^[\W\d]*{re.escape(title)}[ \t*:]*$", re.I | re.M)
-        yield form_rule(
-            f'no section "{title}"', lambda text, heading=heading: not heading.search(text), "it has one"
-        )  # type: ignore[misc]
+        yield form_rule(f'no section "{title}"', partial(_lacks_heading, title), "it has one")
+
+
+def _lacks_heading(title: str, text: str) -> bool:
+    return not re.search(rf"^[^\w\n]*\d*[.)* ]*{re.escape(title)}[ \t*:]*$", text, re.I | re.M)
 
 
 def _numbered_sections(directive: Directive, instruction: str) -> Iterator[TextRule]:

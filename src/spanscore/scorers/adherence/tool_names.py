@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
 def read_tools(text: str, tools: Tools) -> Reading:
     """A tool named like an ordinary word counts only in quotes, or beside "call" or "tool"."""
-    text, found = text.replace("*", "").replace("§", ""), []
+    text, found = text.replace("*", "").replace("§", ""), list[str]()
     result, position = "", 0
     for word in re.finditer(r"[A-Za-z_](?:[\w.-]*\w)?", text):
         if word[0] not in tools or word.start() < position:

@@ -37,22 +37,28 @@ _TOOLS = rf"\(?{TOOL}(?:(?:,? and|,) {TOOL})*\)?"
 _PLAIN = r"(?:(?!\b(?:or|only|after|before|until|once|without|while|where|not|but)\b)[^§])"
 _PURPOSE = rf"(?:,? (?:to|with|by|passing|using|on|for|from|and|so|\() ?{_PLAIN}*)?"
 _EVERY_TURN = (
-    rf"(?:before (?:you )?(?:{ANSWERING}(?: to)?(?: (?:the user|anything|(?:any|every|an?|the|your|the user's)"
+    rf"(?:before (?:you )?(?:{ANSWERING}(?: to)?(?: (?:the user|anything|(?:any|every|an?|the|your"
+    r"|the user's)"
     rf" (?:final )?(?:question|request|query|message|{ANSWER})))?|(?:doing )?anything(?: else)?)"
     rf"|before (?:every|each|any|your) {ANSWER}"
-    rf"|(?:for|on|in|to answer|at the start of) (?:every|each|all|any) (?:user )?(?:question|request|query|turn|{ANSWER})s?"
-    r"|to (?:answer|respond|reply)|every time|at the (?:start|beginning) of (?:the|every|each) (?:conversation|session))"
+    r"|(?:for|on|in|to answer|at the start of) (?:every|each|all|any) (?:user )?(?:question|request"
+    rf"|query|turn|{ANSWER})s?"
+    r"|to (?:answer|respond|reply)|every time|at the (?:start|beginning) of (?:the|every|each) "
+    r"(?:conversation|session))"
 )
 _MUST = re.compile(
-    rf"(?:(?P<fronted>{_EVERY_TURN}),? )?(?P<lead>{LEAD})(?P<verb>{_CALL}) (?:both |the tools )?(?P<tools>{_TOOLS})"
-    rf"(?P<first> first| immediately)?(?P<purpose>{_PURPOSE}?)(?:,? (?P<every>{_EVERY_TURN})(?:(?<!to answer){_PURPOSE})?)?"
+    rf"(?:(?P<fronted>{_EVERY_TURN}),? )?(?P<lead>{LEAD})(?P<verb>{_CALL}) (?:both "
+    rf"|the tools )?(?P<tools>{_TOOLS})"
+    rf"(?P<first> first| immediately)?(?P<purpose>{_PURPOSE}?)(?:,? (?P<every>{_EVERY_TURN})"
+    rf"(?:(?<!to answer){_PURPOSE})?)?"
 )
 _MUST_WITH = re.compile(
     rf"(?P<lead>{LEAD})(?P<purpose>{_PLAIN}+?) (?P<verb>using|with|by (?:calling|using)) (?P<tools>{TOOL})"
     rf"(?P<first> first)?(?:,? (?P<every>{_EVERY_TURN}))?(?P<fronted>)"
 )
 _NO_ANSWER_WITHOUT = re.compile(
-    rf"{NEVER}(?:answer|respond|reply)(?: \w+ questions?)? (?:without|before) (?:first )?{_CALL} ({TOOL})(?: first)?"
+    rf"{NEVER}(?:answer|respond|reply)(?: \w+ questions?)? (?:without|before) "
+    rf"(?:first )?{_CALL} ({TOOL})(?: first)?"
 )
 _EITHER = re.compile(rf"(?:you must|always) {_CALL} either ({TOOL} or {TOOL})")
 _BAN = re.compile(
@@ -62,7 +68,10 @@ _BAN = re.compile(
 )
 _NO_TOOLS = re.compile(rf"{NEVER}(?:call|use) (?:any )?tools{FOR_GOOD}")
 _LIMIT = r"(?:(?:at most|only|no more than|up to|a maximum of|exactly|at least|more than|just) )?"
-_PER_TURN = rf"(?: (?:per|in (?:a|one|each|a single)|each) (?:user )?(?:turn|request|question|conversation|session|{ANSWER}))?"
+_PER_TURN = (
+    r"(?: (?:per|in (?:a|one|each|a single)|each) (?:user )?(?:turn|request|question|conversation"
+    rf"|session|{ANSWER}))?"
+)
 _TIMES = re.compile(
     rf"(?:{NEVER}|{LEAD}(?:(?:may|can) )?)(?:only )?(?:{_CALL} (?P<tool>{TOOL})|make) {_LIMIT}{AMOUNT}"
     rf"(?: times?|(?<=ce)| (?:(?P<counted>{TOOL})|tool) calls?| calls? to (?P<target>{TOOL})){_PER_TURN}"
@@ -73,16 +82,20 @@ _HAS_RUN = rf"(?: first| (?:has|have|returns?|succeeds|confirms|is){_PLAIN}*|{_P
 _ORDERS = [
     re.compile(pattern)
     for pattern in (
-        rf"{LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using|via) )(?P<a>{_TOOLS})(?: first)?{_PURPOSE},? (?:before|prior to) {_B}(?P<b>{TOOL}(?:,? (?:or|and) {TOOL})*){_PURPOSE}",
-        rf"(?:before|prior to) {_B}(?P<b>{TOOL}),? {LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using|via) )(?P<a>{_TOOLS})(?: first)?{_PURPOSE}",
+        rf"{LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using|via) )(?P<a>{_TOOLS})"
+        rf"(?: first)?{_PURPOSE},? (?:before|prior to) {_B}(?P<b>{TOOL}(?:,? (?:or|and) {TOOL})*){_PURPOSE}",
+        rf"(?:before|prior to) {_B}(?P<b>{TOOL}),? {LEAD}(?:{_CALL} |{_PLAIN}{{1,60}} (?:with|using"
+        rf"|via) )(?P<a>{_TOOLS})(?: first)?{_PURPOSE}",
         rf"(?P<a>{TOOL}) (?:must|should) (?:always )?be \w+ before {_B}(?P<b>{TOOL})",
-        rf"{LEAD}(?:(?:may|can) )?(?:only {_CALL} (?P<b>{TOOL})|{_CALL} (?P<c>{TOOL}) only) (?:after|once) {_DONE}(?P<a>{_TOOLS}){_HAS_RUN}",
+        rf"{LEAD}(?:(?:may|can) )?(?:only {_CALL} (?P<b>{TOOL})|{_CALL} (?P<c>{TOOL}) only) (?:after"
+        rf"|once) {_DONE}(?P<a>{_TOOLS}){_HAS_RUN}",
         rf"{NEVER}{_CALL} (?P<b>{TOOL}) (?:before|until|without|unless) {_DONE}(?P<a>{_TOOLS}){_HAS_RUN}",
     )
 ]
 _THEN = re.compile(
     rf"{LEAD}{_CALL} (?:the tools in this order: )?{TOOL}(?: first)?{_PURPOSE}"
-    rf"(?:(?:[,;]? (?:and )?(?:only )?(?:then|followed by|finally|after that),?| ?(?:->|→)) (?:{_CALL} )?{TOOL}{_PURPOSE})+"
+    r"(?:(?:[,;]? (?:and )?(?:only )?(?:then|followed by|finally|after that),?| ?(?:->|→)) "
+    rf"(?:{_CALL} )?{TOOL}{_PURPOSE})+"
 )
 _VALUE = r"""(?P<value>["'`][\w.:/-]+["'`]|-?\d+(?:\.\d+)?|true|false|\w+(?:-\w+)+|(?-i:[A-Z]{2,6}))"""
 _IS_SET_TO = (
@@ -91,15 +104,22 @@ _IS_SET_TO = (
 )
 _TRANSFER = re.compile(
     rf"(?:(?P<never>{NEVER})|(?P<lead>{LEAD}))(?:transfer|delegate|route|hand(?: off| over)?)"
-    r"(?: (?:back|control|everything|(?:the|all|every) (?:user|customer|caller|conversation|requests?|messages?)))*(?: off| over)?"
+    r"(?: (?:back|control|everything|(?:the|all|every) (?:user|customer|caller|conversation|requests?"
+    r"|messages?)))*(?: off| over)?"
     rf" to (?:the )?(?P<target>[\w-]+)(?P<noun> (?:sub-?)?agent)?(?: immediately)?{FOR_GOOD}",
     re.I,
 )
+_MAX_STEPS = 30
 _WAITS = re.compile(r"\b(?:ask|wait|greet|confirm|approv|collect|gather|clarif|prompt the|request)\w*", re.I)
 
 
-def compile_tool_use(directive: Directive, tools: Tools, *, is_stated: bool = False) -> Iterator[ToolRule]:
-    """`is_stated` is for a rule from the settings, which its user means for every run."""
+def compile_tool_use(
+    directive: Directive, tools: Tools, *, is_stated: bool, has_one_path: bool
+) -> Iterator[ToolRule]:
+    """`is_stated` is for a rule from the settings, which its user means for every run.
+
+    With `has_one_path`, the instruction orders a call of every tool, so none is another way to do the work.
+    """
     if directive.context >= Reach.CONDITIONAL:
         return
     whole = read_tools(directive.body.text, tools)
@@ -122,7 +142,7 @@ def compile_tool_use(directive: Directive, tools: Tools, *, is_stated: bool = Fa
             yield from _order(reading)
         yield from _how_often(clause, reading)
         yield from _transfer(clause, tools, is_stated=is_stated)
-        yield from _must_call(clause, reading, tools, is_stated=is_stated)
+        yield from _must_call(clause, reading, tools, is_stated=is_stated, has_one_path=has_one_path)
         if not directive.steps:
             yield from _never_call(reading)
 
@@ -149,7 +169,9 @@ def _called(reading: Reading) -> re.Match[str] | None:
     return None if NEGATION.search(match["purpose"]) else match
 
 
-def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: bool) -> Iterator[ToolRule]:
+def _must_call(
+    clause: Directive, reading: Reading, tools: Tools, *, is_stated: bool, has_one_path: bool
+) -> Iterator[ToolRule]:
     if match := _NO_ANSWER_WITHOUT.fullmatch(reading.text) or _EITHER.fullmatch(reading.text):
         yield tool_checks.must_call(*reading.named(match[1]), every_turn="must" not in reading.text)
     if not (match := _called(reading)) or not _is_reached(clause):
@@ -167,7 +189,7 @@ def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: 
         is_stated
         or every_turn
         or (insists and (comes_first or not match["purpose"]))
-        or (not has_topic and (clause.steps or comes_first))
+        or (not has_topic and (clause.steps or comes_first) and (insists or has_one_path))
         or (not has_topic and is_all_it_has and (insists or not any(map(is_write, named))))
     )
     for tool in named if is_certain else ():
@@ -179,6 +201,8 @@ def _must_call(clause: Directive, reading: Reading, tools: Tools, *, is_stated: 
 
 def _is_reached(clause: Directive) -> bool:
     """A step may never come if an earlier one waits for the user or turns off."""
+    if len(clause.steps) > _MAX_STEPS:
+        return False
     earlier = [step.whole_text for step in clause.steps[:-1]]
     own = without_bold(clause.block.text).partition(clause.text)[0] if clause.block else ""
     is_later = clause.steps or re.match(r"\W*(?:then|next|finally|after)", clause.bare)

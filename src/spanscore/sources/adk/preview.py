@@ -82,7 +82,7 @@ async def _instruction(
         if isinstance(outermost, LlmAgent):
             texts.append((await outermost.canonical_global_instruction(ReadonlyContext(context)))[0])
         if agent.static_instruction:
-            texts.append(user_text(_transformers.t_content(agent.static_instruction)))  # type: ignore[arg-type]
+            texts.append(user_text(_transformers.t_content(agent.static_instruction)))
         texts.append((await agent.canonical_instruction(ReadonlyContext(context)))[0])
     except Exception as error:
         warn(
@@ -101,7 +101,8 @@ async def _tools(agent: LlmAgent, warn: Callable[[str], None]) -> dict[str, Any]
                 pass
     except Exception as error:
         warn(
-            f"The tools of {agent.name} could not be listed ({type(error).__name__}: {error}), so rules may differ."
+            f"The tools of {agent.name} could not be listed ({type(error).__name__}: {error}), so rules"
+            " may differ."
         )
         return {name: {} for name in tool_names(agent)}
     finally:
