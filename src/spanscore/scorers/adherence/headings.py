@@ -11,7 +11,8 @@ _GENERAL = frozenset(
     stems(
         words(
             """a about absolute additional again agent all also always an and answer are as assistant avoid
-            background ban be behavior behaviour below best boundary brevity call caution communication compliance
+            background ban be behavior behaviour below best boundary brevity call caution communication
+            compliance
             concise conduct constraint context contract conversation core critical crucial description detail
             directive do don't essential exact execution expected expectation extra final finally follow for
             forbidden format formatting general global goal golden ground guardrail guidance guide guideline

@@ -25,7 +25,7 @@ _MIN_SAID_WORDS = 3
 def rulebook_for(call: ModelCall, settings: Settings) -> Rulebook:
     instruction = call.instruction or ""
     for text in call.injected:
-        instruction = instruction.replace(text, "")
+        instruction = instruction.replace(text, '"…".')
     # A transcript need not declare its tools.
     guesses_tools = call.span is None and not call.tools.value
     own = settings.for_agent(call.agent)

@@ -71,7 +71,8 @@ _SHAPES = re.compile(
     r"|.*\b(?:must|should|shall|needs?|has to|want|(?:would|'d) like|allowed|forbidden|please|make sure)\b"
 )
 _BANS = re.compile(
-    rf"{_LEAD}(?<!not )(?:no|avoid|refrain)\b|{_LEAD}(?:never|do not|don't|not) (?:use|say|mention"
+    rf"{_LEAD}(?<!not )(?:no|avoid|refrain|steer clear)\b|{_LEAD}(?:never|do not|don't|not) (?:use|say"
+    r"|mention"
     r"|include|write|add|put|wrap)\b"
 )
 

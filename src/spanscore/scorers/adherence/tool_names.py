@@ -50,7 +50,15 @@ def read_tools(text: str, tools: Tools) -> Reading:
         lead = result + text[position : match.start()]
         has_noun = match["after"] or re.search(_NOUN, match["before"] or "", re.I)
         is_word = word[0].isalpha() and word[0][1:].islower()
-        if not is_word or match["quote"] or match["call"] or has_noun or _CALLED.search(lead.lower()):
+        is_in_brackets = lead.endswith("(") and text.startswith(")", match.end())
+        if (
+            not is_word
+            or is_in_brackets
+            or match["quote"]
+            or match["call"]
+            or has_noun
+            or _CALLED.search(lead.lower())
+        ):
             result, position = f"{lead}§{len(found)}", match.end()
             found.append(word[0])
     bare = masked(result + text[position:]).replace("’", "'")

@@ -73,7 +73,7 @@ _PER_TURN = (
     rf"|session|{ANSWER}))?"
 )
 _TIMES = re.compile(
-    rf"(?:{NEVER}|{LEAD}(?:(?:may|can) )?)(?:only )?(?:{_CALL} (?P<tool>{TOOL})|make) {_LIMIT}{AMOUNT}"
+    rf"(?:{NEVER}|{LEAD}(?:(?:may|can) )?)(?:only )?(?:{_CALL} (?P<tool>{TOOL})|make|get) {_LIMIT}{AMOUNT}"
     rf"(?: times?|(?<=ce)| (?:(?P<counted>{TOOL})|tool) calls?| calls? to (?P<target>{TOOL})){_PER_TURN}"
 )
 _B = rf"(?:you )?(?:(?:ever|can) )?(?:{_CALL} |any call to |{_PLAIN}{{1,40}} (?:with|using|via) )?"
@@ -151,7 +151,9 @@ def step_tools(directive: Directive, tools: Tools) -> list[str]:
     """The tools that a directive plainly orders to be called."""
     if directive.reach is not Reach.EVERYWHERE:
         return []
-    readings = (read_tools(clause.text, tools) for clause in directive.clauses)
+    readings = [read_tools(clause.text, tools) for clause in directive.clauses]
+    if directive.steps and (match := re.fullmatch(rf"{_PLAIN}+ \(({TOOL})\)", readings[0].text)):
+        return readings[0].named(match[1])  # "Fetch it (get_order)."
     return [
         tool
         for reading in readings
@@ -182,7 +184,7 @@ def _must_call(
     comes_first = match["first"] or re.search(r"\b(?:first|start|begin)\b", lead)
     is_all_it_has = set(tools) - CONTROL_TOOLS == set(named)
     # "Use X to do Y" is for when Y is wanted, unless Y is all that the agent does.
-    has_topic = re.match(r",? (?:for|on) ", match["purpose"]) and not re.search(
+    has_topic = re.match(r",? (?:for|on) (?!the )", match["purpose"]) and not re.search(
         r"user's|request", match["purpose"]
     )
     is_certain = (
@@ -190,7 +192,11 @@ def _must_call(
         or every_turn
         or (insists and (comes_first or not match["purpose"]))
         or (not has_topic and (clause.steps or comes_first) and (insists or has_one_path))
-        or (not has_topic and is_all_it_has and (insists or not any(map(is_write, named))))
+        or (
+            not has_topic
+            and is_all_it_has
+            and (insists or match["verb"] == "call" or not any(map(is_write, named)))
+        )
     )
     for tool in named if is_certain else ():
         is_each_turn = "always" in lead or bool(
