@@ -55,12 +55,13 @@ async def aevaluate(name: str | CustomScorer, /, *, model: Any = "local", **inpu
     own = _scorer(name)
     if isinstance(own, CustomScorer) and inspect.iscoroutinefunction(own.function):
         step, run = _as_step(own, inputs)
-        return _finish(own.as_score(await own(step, run), run), started)
+        return _finish(own.as_score(await own(step, run)), started)
     return _finish(await asyncio.to_thread(lambda: _compute(name, _model_for(model), inputs)), started)
 
 
 def _finish(score: Score, started: float) -> Score:
-    score = replace(score, latency_ms=round((time.perf_counter() - started) * 1000, 3))
+    latency = round((time.perf_counter() - started) * 1000, 3)
+    score = replace(score, latency_ms=latency, safe_reason=str(score.safe_reason))
     enrichment.enrich_current_span(score)
     return score
 
@@ -73,7 +74,7 @@ def _compute(name: str | CustomScorer, deeper: Model | None, inputs: dict[str, A
         if inspect.iscoroutine(result):
             with ThreadPoolExecutor(1) as thread:  # This thread may have an event loop already.
                 result = thread.submit(awaited, result).result()
-        return scorer.as_score(result, run)
+        return scorer.as_score(result)
     function = getattr(scorer, "evaluate", None)
     if function is None:
         return _score_as_a_run(scorer, inputs)

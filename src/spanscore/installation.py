@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Iterable
 from typing import Any
+from weakref import WeakValueDictionary
 
 from google.adk.telemetry.tracing import tracer
 from opentelemetry.metrics import CallbackOptions, Observation
 
-from spanscore import faults
+from spanscore import credentials, faults
 from spanscore.engine.engine import Engine
 from spanscore.engine.scoring import Scoring
 from spanscore.otel.flushing import within
@@ -22,6 +23,7 @@ from spanscore.sinks.log_events import LogEventSink
 from spanscore.sinks.metrics import MetricSink
 from spanscore.sinks.spans import SpanSink
 from spanscore.sources.adk.guard import GuardHook
+from spanscore.sources.adk.inspecting import credential_keys
 from spanscore.sources.adk.taps import Taps
 from spanscore.sources.adk.typos import TypoCheck
 from spanscore.termination import Termination
@@ -45,6 +47,7 @@ class Installation:
             scoring, [MetricSink(telemetry), LogEventSink(telemetry), self._spans, self._drift], self._on_tick
         )
         self._typos = TypoCheck(settings, guard.grounded_tools if guard else ())
+        self._roots: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self.patches = Patches()
         telemetry.providers.connect(self.patches, tracer)
         telemetry.install(self.patches)
@@ -79,8 +82,11 @@ class Installation:
             gauge = self._telemetry.metrics.meter.create_observable_gauge
             gauge("spanscore.queue.depth", [self._observe_depth], "{step}", "Steps waiting to be scored.")
             gauge("spanscore.drift", [self._observe_drift], "", "1 while a score is worse than its baseline.")
-        with faults.contained("settings"):
-            self._typos.check(root_agent)
+        if id(root_agent) not in self._roots:
+            self._roots[id(root_agent)] = root_agent
+            with faults.contained("settings"):
+                credentials.named_keys.update(credential_keys(root_agent))
+                self._typos.check(root_agent)
 
     def _on_tick(self) -> None:
         self._drift.announce_if_due()

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 import pydantic_core
 
+from spanscore.credentials import may_hold_one, without_credentials
+
 MAX_DEPTH = 48
 MAX_VALUE_BYTES = 1_000_000
 CUT = "[cut by spanscore]"
@@ -35,7 +37,7 @@ class Json:
 
     @classmethod
     def capture(cls, value: object) -> Json:
-        """From any object of the application's, with `freeze`'s limits. Only the copy is made now."""
+        """From any object of the application's, with `freeze`'s limits and no credential. Only copied now."""
         return NULL if value is None else cls(_snapshot(value), is_checked=False)
 
     @property
@@ -43,6 +45,8 @@ class Json:
         if not self._is_checked:
             if _is_over_limits(self._encoded):
                 self._encoded = _encode(_Pruner().copy(_decode(self._encoded), 0))
+            if may_hold_one(self._encoded):
+                self._encoded = _encode(without_credentials(_decode(self._encoded)))
             self._is_checked = True
         return self._encoded
 

@@ -59,6 +59,12 @@ class Finding:
     confidence: float = 1.0
 
 
+class Unvouched(str):
+    """A `safe_reason` that is only a copy of the reason: nobody has said that it is safe."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, init=False)
 class Score:
     """A named result: `pass` or `fail` with a number, or `unscored` with none.
@@ -115,7 +121,7 @@ class Score:
             latency_ms=latency_ms,
             findings=findings,
             scorer=scorer,
-            safe_reason=reason if safe_reason is None else safe_reason,
+            safe_reason=Unvouched(reason) if safe_reason is None else safe_reason,
             details=tuple(details),
             inherited=inherited,
             scale=scale or _SCALES.get(name, Scale.RATIO),
@@ -166,6 +172,14 @@ def verdict_of(scores: Iterable[Score], *, cut_short: bool = False) -> Label:
 
 
 def quote(value: object, limit: int = 60) -> str:
-    """A value from the run, on one line and short enough for a reason."""
+    """A value from the run, on one line and short enough for a reason.
+
+    Cut a value nowhere else. Before a reason is redacted, a cut quote is made whole from the findings.
+    """
     text = " ".join(str(value)[: limit * 4].split())
     return f'"{text}"' if len(text) <= limit else f'"{text[: limit - 1]}…"'
+
+
+def brief(text: str, limit: int) -> str:
+    """The text, or a quote of its start if it is long."""
+    return text if len(text) <= limit else quote(text, limit)

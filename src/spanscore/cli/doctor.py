@@ -7,7 +7,7 @@ import platform
 import re
 import sys
 from collections.abc import Iterator
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,10 @@ from spanscore.report.terminal import plain, table
 
 _SECRET_NAME = re.compile("HEADERS|KEY|TOKEN|SECRET|PASSWORD|AUTH")
 _SECRET_IN_URL = re.compile(r"(?<=//)[^/]*(?=@)|(?<=\?).+")
+_EXPORTS_PROMPTS = re.compile(
+    "openai|anthropic|gemini|genai|generativeai|vertex|litellm|langchain|mcp|traceai", re.I
+)
+_COVERED = ("openinference.", "opentelemetry.instrumentation.google_genai")
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
 
 
@@ -91,6 +95,7 @@ def _examine(config: str | None) -> Iterator[Finding]:
     yield _endpoint(settings)
     yield from _tiers(settings)
     yield _adk_content()
+    yield _redaction()
 
 
 def _hidden(text: str) -> str:
@@ -154,6 +159,25 @@ def _chosen_tier(settings: Settings) -> Finding:
         "ok",
         "usable" if settings.model == "nli" else f"ADK resolves {settings.model}; no call was made",
     )
+
+
+def _redaction() -> Finding:
+    """What `redact` and the overlay strip-content.yaml would not cover."""
+    others = sorted(
+        each.name
+        for each in entry_points(group="opentelemetry_instrumentor")
+        if _EXPORTS_PROMPTS.search(each.value) and not each.value.startswith(_COVERED)
+    )
+    limits = [name for name in os.environ if name.startswith("OTEL_") and name.endswith("VALUE_LENGTH_LIMIT")]
+    gaps = [f"the instrumentor {name} may export content under keys of its own" for name in others]
+    gaps += [f"{name} cuts a value before redact sees it" for name in limits]
+    if gaps:
+        return Finding("redaction", "note", "; ".join(gaps), "If you rely on redact, turn that off.")
+    detail = (
+        "redact covers spanscore, ADK and OpenInference, but not a judge's prompt, Python's logging, "
+        "ADK's logging plugins, or files and images"
+    )
+    return Finding("redaction", "ok", detail)
 
 
 def _adk_content() -> Finding:

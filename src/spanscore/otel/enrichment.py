@@ -14,6 +14,7 @@ from spanscore.otel.events import emit_score
 from spanscore.otel.limits import room_on
 from spanscore.otel.metrics import Metrics
 from spanscore.score import Score
+from spanscore.sources.adk.live_run import current_frame
 
 
 @dataclass
@@ -41,7 +42,10 @@ def enrich_current_span(score: Score) -> None:
         return
     with faults.contained("enrichment"):
         span = trace.get_current_span()
-        attributes = score_attributes([score], destination.privacy)
+        frame, privacy = current_frame(), destination.privacy
+        if frame and frame.live.builder.fields.get("is_private"):
+            privacy = Privacy(False, privacy.redact)
+        attributes = score_attributes([score], privacy)
         present = getattr(span, "attributes", None) or {}
         stale_number = score.score is None and f"spanscore.{score.name}.score" in present
         # An attribute cannot be taken back, so an earlier number keeps its own label and reason.
@@ -50,5 +54,5 @@ def enrich_current_span(score: Score) -> None:
             span.set_attributes(
                 {key: value for key, value in attributes.items() if key in present or key in new}
             )
-        emit_score(destination.logger, score, context.get_current(), destination.privacy, {})
+        emit_score(destination.logger, score, context.get_current(), privacy, {})
         destination.metrics.count_score(score, {"spanscore.step.kind": "manual"}, context.get_current())

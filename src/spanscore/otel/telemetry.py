@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -14,25 +13,15 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from spanscore import faults
 from spanscore.config import Settings
-from spanscore.jsonlike import parse_if_json
 from spanscore.otel import enrichment
 from spanscore.otel.attributes import Privacy
 from spanscore.otel.exporters import SIGNALS
 from spanscore.otel.flushing import ExportWatch, within
-from spanscore.otel.hold import Hold, enriched
+from spanscore.otel.hold import Hold
 from spanscore.otel.metrics import Metrics
 from spanscore.otel.providers import Providers
+from spanscore.otel.redaction import clean_log_record, cleaned_span, needs_cleaning
 from spanscore.patches import Patches
-
-# The attributes in which ADK itself exports content.
-ADK_CONTENT_KEYS = frozenset(
-    [
-        f"gcp.vertex.agent.{key}"
-        for key in ("llm_request", "llm_response", "tool_call_args", "tool_response", "data")
-    ]
-    + [f"gen_ai.{key}" for key in ("input.messages", "output.messages", "system_instructions")]
-    + ["gen_ai.tool.call.arguments", "gen_ai.tool.call.result"]
-)
 
 _MIN_EXPORT_S = 10
 
@@ -57,6 +46,10 @@ class Telemetry:
                 ("shutdown", self._shutdown),
             ):
                 patches.wrap("opentelemetry.sdk.trace", f"{processor}.{method}", wrapper)
+        for kind in ("Synchronous", "Concurrent") if self.privacy.redact else ():
+            patches.wrap(
+                "opentelemetry.sdk._logs._internal", f"{kind}MultiLogRecordProcessor.on_emit", self._on_emit
+            )
         enrichment.by_instrumentation = enrichment.Destination(self.privacy, self.logger, self.metrics)
 
     def prepare(self) -> bool:
@@ -112,19 +105,24 @@ class Telemetry:
         self, wrapped: Callable[..., None], _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         span = args[0] if args else kwargs["span"]
-        forward = partial(self._forward_redacted, wrapped) if self.privacy.redact else wrapped
+        forward = partial(self._forward_cleaned, wrapped) if needs_cleaning(span, self.privacy) else wrapped
         if not self.hold.on_end(span, forward):
             forward(span)
 
-    def _forward_redacted(self, forward: Callable[..., None], span: ReadableSpan) -> None:
-        replaced = {}
-        for key in ADK_CONTENT_KEYS.intersection(span.attributes or ()):
-            value = parse_if_json((span.attributes or {})[key])
-            redacted = self.privacy.redacted(value)
-            replaced[key] = (
-                redacted if isinstance(value, str) else json.dumps(redacted, ensure_ascii=False, default=str)
-            )
-        forward(enriched(span, {}, replaced=replaced))
+    def _forward_cleaned(self, forward: Callable[..., None], span: ReadableSpan) -> None:
+        """A span that could not be cleaned is not sent."""
+        with faults.contained("redact") as block:
+            span = cleaned_span(span, self.privacy)
+        if not block.error:
+            forward(span)
+
+    def _on_emit(
+        self, wrapped: Callable[..., None], _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        with faults.contained("redact") as block:
+            clean_log_record((args[0] if args else kwargs["log_record"]).log_record, self.privacy)
+        if not block.error:
+            wrapped(*args, **kwargs)
 
     def _force_flush(
         self, wrapped: Callable[..., bool], _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]

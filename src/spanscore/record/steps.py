@@ -46,6 +46,7 @@ class RunStart(Struct, frozen=True, kw_only=True):
     responses: Json = NO_ITEMS  # Results of earlier calls that came with the message.
     turn: int | None = None
     is_sampled: bool = True  # False for a run that only the guard watches.
+    is_private: bool = False  # The request forbids exporting its content, whatever the settings say.
     has_gaps: bool = False  # Some steps are missing, so evidence may be too.
     unscorable: str | None = None  # Why no step can be scored.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from spanscore.jsonlike import path_text
 from spanscore.record.steps import BaseStep
-from spanscore.score import Score, quote
+from spanscore.score import Score, brief, quote
 from spanscore.scorers.base import Context, Scorer
 
 
@@ -61,7 +61,7 @@ def json_schema(output: Any, schema: dict[str, Any]) -> Score:
         return Score("json_schema", 0.0, reason="The output is not JSON.")
     if problem := schema_problem(data, schema):
         safe = "The output does not match the schema"
-        return Score("json_schema", 0.0, reason=f"{safe}: {problem}.", safe_reason=f"{safe}.")
+        return Score("json_schema", 0.0, reason=f"{safe}: {brief(problem, 200)}.", safe_reason=f"{safe}.")
     return Score("json_schema", 1.0, reason="The output matches the schema.")
 
 
@@ -91,4 +91,4 @@ def schema_problem(data: Any, schema: dict[str, Any]) -> str | None:
     if error is None:
         return None
     place = path_text(tuple(error.absolute_path))
-    return f"{place}: {error.message[:160]}" if place else str(error.message[:160])
+    return (f"{place}: {error.message}" if place else str(error.message))[:2000]

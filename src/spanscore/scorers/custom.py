@@ -10,13 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from spanscore.config import not_one_of
-from spanscore.jsonlike import leaves
 from spanscore.record.steps import KINDS, BaseStep, Kind
 from spanscore.run import Run, Step
-from spanscore.score import CUSTOM, Score
+from spanscore.score import CUSTOM, Score, Unvouched
 from spanscore.scorers import registry
 from spanscore.scorers.base import Context, Scorer, awaited
-from spanscore.scorers.text import words
+from spanscore.scorers.constants import constants_of
 
 # The built-in scores of the first release, and the other attributes under `spanscore.`. Later built-in
 # scores are not added, since a custom scorer may have their name already.
@@ -24,6 +23,8 @@ _RESERVED = (
     *("groundedness", "instruction_adherence", "loop_count", "routing", "contains", "regex", "json_schema"),
     *("verdict", "loop", "guard", "tool", "record"),
 )
+_CAUSE = "The scorer returned a failing score."
+_WITHHELD = "The scorer's reason may quote the run, and capture_content is off."
 
 
 class CustomScorer(Scorer):
@@ -35,28 +36,37 @@ class CustomScorer(Scorer):
         self, name: str, kinds: tuple[Kind, ...], function: Callable[[Step, Run], Any], version: str
     ) -> None:
         self.name, self.kinds, self.function, self.version = name, kinds, function, f"{CUSTOM}{version}"
+        self._constants = frozenset(constants_of(function)) | {""}
 
     def __call__(self, step: Step, run: Run) -> Any:
         return self.function(step, run)
 
     def score(self, step: BaseStep, context: Context) -> Score:
-        view, run = context.views(step)
-        return self.as_score(awaited(self.function(view, run)), run)
+        return self.as_score(awaited(self.function(*context.views(step))))
 
-    def as_score(self, result: object, run: Run) -> Score:
+    def as_score(self, result: object) -> Score:
         """Raises `TypeError` for a result of the wrong type or range."""
         if isinstance(result, Score):
-            stated = result.safe_reason != result.reason
-            safe = result.safe_reason if stated else _without_content(result.reason, run)
-            return replace(result, name=self.name, scorer=self.version, safe_reason=safe)
+            return self._made_safe(replace(result, name=self.name, scorer=self.version))
         if result is None:
             return Score(self.name, reason="The scorer gave no score.", scorer=self.version)
         if not isinstance(result, int | float) or math.isnan(result) or not 0 <= result <= 1:
             raise TypeError(
                 f"Scorer {self.name!r} must return a bool, a number from 0 to 1, a Score or None."
             )
-        reason, cause = f"The scorer returned {result}.", "The scorer returned a failing score."
-        return Score(self.name, float(result), reason=reason, scorer=self.version, cause=cause)
+        reason = f"The scorer returned {result}."
+        return Score(self.name, float(result), reason=reason, scorer=self.version, cause=_CAUSE)
+
+    def _made_safe(self, score: Score) -> Score:
+        """What goes out with capture off is a stated `safe_reason`, or a string in the scorer's own code."""
+        is_safe = not isinstance(score.safe_reason, Unvouched) or score.safe_reason in self._constants
+        return score._with(
+            safe_reason=str(score.safe_reason) if is_safe else _WITHHELD,
+            cause=score.cause if score.cause in self._constants else _CAUSE,
+            details=tuple(
+                each for each in score.details if not isinstance(each[1], str) or each[1] in self._constants
+            ),
+        )
 
 
 def scorer(
@@ -87,17 +97,3 @@ def scorer(
         return defined
 
     return define
-
-
-def _without_content(reason: str, run: Run) -> str:
-    """A user's reason may quote the run. It is exported without capture only if it shares no word with it."""
-    said = {word for word in words(reason) if len(word) > 3 or not word.isascii() or word.isdigit()}
-    if not said:
-        return reason
-    content = [
-        run.user_message,
-        run.state,
-        [[each.args, each.result, each.text, each.instruction] for each in run.steps],
-    ]
-    quotes = any(not said.isdisjoint(words(str(value))) for _, value in leaves(content))
-    return "The scorer's reason may quote the run, and capture_content is off." if quotes else reason

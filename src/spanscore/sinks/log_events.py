@@ -22,4 +22,4 @@ class LogEventSink:
                 "spanscore.step.kind": step.kind,
             }
             for score in result.scores.values():
-                emit_score(telemetry.logger, score, context, telemetry.privacy, about)
+                emit_score(telemetry.logger, score, context, telemetry.privacy.of(result), about)

@@ -40,9 +40,9 @@ class SpanSink:
         is_waiting, attributes = self._hold.is_waiting(span_id), Attributes()
         try:
             attributes |= step_attributes(
-                result.scores, result.facts, result.verdict, self._telemetry.privacy
+                result.scores, result.facts, result.verdict, self._telemetry.privacy.of(result)
             )
-            if self._recorder and result.run.is_sampled:
+            if self._recorder and result.run.is_sampled and not result.run.is_private:
                 attributes |= self._recorder.record(result, has_span=is_waiting)
         finally:
             self._hold.resolve(span_id, attributes, _guard_error(result.step))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from spanscore.config import Check
 from spanscore.lazy import lazy
-from spanscore.score import ADHERENCE, Finding, Score, quote
+from spanscore.score import ADHERENCE, Finding, Score, brief, quote
 from spanscore.scorers.adherence.checks import Verdict
 from spanscore.scorers.adherence.expressions import Undecided
 from spanscore.scorers.adherence.replies import is_aside, without_thoughts
@@ -86,7 +86,7 @@ def score_adherence(directives: Sequence[Compiled], subject: Subject) -> Score:
     for check, verdict in subject.verdicts.items():
         if isinstance(verdict, Undecided):
             reason, safe_reason = (
-                f'The check "{check.name}" could not be evaluated: {cause[:160]}.' for cause in verdict
+                f'The check "{check.name}" could not be evaluated: {brief(cause, 160)}.' for cause in verdict
             )
             return Score(ADHERENCE, reason=reason, safe_reason=safe_reason, details=details)
     if not checked:
@@ -103,7 +103,7 @@ def _reasons(directives: Sequence[Compiled], number: int, rule: Rule, problem: s
         return f"{safe}: {quote(rule.check.says or rule.check.require, 160)}", safe
     source = quote(directives[number - 1].text, 160)
     return (
-        f"Breaks the rule {quote(rule.summary, 90)}, from {source}: {problem[:120]}",
+        f"Breaks the rule {quote(rule.summary, 90)}, from {source}: {brief(problem, 120)}",
         f"Breaks a rule on {rule.topic}, from directive {number}",
     )
 

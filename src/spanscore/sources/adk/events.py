@@ -10,6 +10,7 @@ from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
+from spanscore.credentials import is_credential
 from spanscore.jsonlike import Json, clean_text, freeze
 from spanscore.record.builder import Draft
 from spanscore.sources.adk.live_run import Frame
@@ -19,11 +20,11 @@ from spanscore.sources.genai_content import finish_reason, read_grounding
 
 
 def captured_state(state: Mapping[str, Any]) -> dict[str, Json]:
-    """A copy of the state, less ADK's own keys."""
+    """A copy of the state, less ADK's own keys and any credential."""
     return {
         clean_text(key): Json.capture(value)
         for key, value in state.items()
-        if not key.startswith(("_adk", "temp:_adk", "__"))
+        if not key.startswith(("_adk", "temp:_adk", "__")) and not is_credential(key, value)
     }
 
 

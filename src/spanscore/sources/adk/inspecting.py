@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from google.adk.apps import App
+
+_KEY_FIELDS = ("credential_key", "_credential_key", "external_access_token_key")
+_HOLDS_KEYS = re.compile(r"(?:auth|credentials?)_(?:config|manager)$|^_tools$")
 
 
 def everything_under(root: Any) -> list[Any]:
@@ -17,6 +22,19 @@ def everything_under(root: Any) -> list[Any]:
             if not any(inner is known for known in found):
                 found.append(inner)
     return found
+
+
+def credential_keys(root: Any) -> Iterator[str]:
+    """The state keys under which the tools are set up to find or keep a credential."""
+    for tool in (tool for agent in everything_under(root) for tool in getattr(agent, "tools", ())):
+        holders = [tool]
+        for holder in holders:
+            fields = getattr(holder, "__dict__", {})
+            yield from (key for name in _KEY_FIELDS if isinstance(key := fields.get(name), str))
+            inner = (
+                value for name, value in fields.items() if _HOLDS_KEYS.search(name) and len(holders) < 200
+            )
+            holders += [each for value in inner for each in (value if isinstance(value, list) else [value])]
 
 
 def tool_names(agent: Any) -> list[str]:

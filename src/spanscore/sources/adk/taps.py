@@ -17,9 +17,9 @@ from google.adk.agents import BaseAgent, InvocationContext
 from google.adk.events import Event
 from opentelemetry import trace
 
-from spanscore import faults
+from spanscore import credentials, faults
 from spanscore.engine.engine import Engine
-from spanscore.jsonlike import Json, freeze
+from spanscore.jsonlike import Json, clean_text, freeze
 from spanscore.patches import Patches
 from spanscore.record.builder import Draft, RunBuilder
 from spanscore.record.steps import Kind, RunId, Stop
@@ -272,14 +272,17 @@ class _Invocation:
 
 def _begin_run(frame: Frame, context: InvocationContext, message: Any, earlier_events: int) -> None:
     live, session, span = frame.live, context.session, frame.step["span"]
-    parts = (message.parts if message else None) or ()
+    responses = [
+        part.function_response for part in getattr(message, "parts", None) or () if part.function_response
+    ]
     builder = RunBuilder(
         RunId((session.app_name, session.user_id, session.id), os.urandom(8).hex()),
         session_id=session.id,
         trace_id=span.trace_id if span else None,
         user_message=frame.user_text,
         state=reading.captured_state(session.state),
-        responses=Json.capture([part.function_response.response for part in parts if part.function_response]),
+        responses=Json.capture([each.response for each in responses if each.name != credentials.REQUEST]),
+        is_private=_forbids_content(context.run_config),
         is_sampled=live.is_sampled,
         has_gaps=live.is_live,
     )
@@ -289,6 +292,15 @@ def _begin_run(frame: Frame, context: InvocationContext, message: Any, earlier_e
     live.engine.begin(start, history)
     live.builder = builder
     builder.start(frame.step)
+
+
+def _forbids_content(run_config: Any) -> bool:
+    """Whether this request asks for no content on its spans, and ADK lets a request decide that."""
+    telemetry = getattr(run_config, "telemetry", None)
+    if telemetry is None or telemetry.capture_message_content is None:
+        return False
+    is_overruled = os.environ.get("ADK_TELEMETRY_IGNORE_RUN_CONFIG", "").strip().lower() in ("1", "true")
+    return not is_overruled and "SPAN" not in telemetry.capture_message_content.name
 
 
 def _iterator(events: Any) -> Events:
@@ -338,7 +350,7 @@ def _close_step(frame: Frame, parent: Frame, context: Any, stopped: Stop | None,
 
 
 def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:2000]
+    return clean_text(f"{type(error).__name__}: {error}")
 
 
 def _noting(note: Callable[..., None]) -> Callable[..., Any]:

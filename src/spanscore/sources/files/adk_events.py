@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from spanscore import credentials
 from spanscore.jsonlike import Json, dumps
 from spanscore.record.builder import Draft, RecordedRun, RunBuilder
 from spanscore.scorers.tool_calls import unwrap
@@ -57,23 +58,34 @@ def read_events(
     keep_last: bool = False,
 ) -> list[RunBuilder]:
     transcript, agents = Transcript(session_id, app), agents or Agents()
-    state = dict(state)
+    state = _less_credentials(state)
     for event in events:
         actions = field(event, "actions")
         if event.get("partial") or field(actions, "compaction"):
             continue
-        message, delta = read_content(event.get("content")), dict(field(actions, "state_delta") or {})
+        message, delta = read_content(event.get("content")), _less_credentials(field(actions, "state_delta"))
         seconds = event.get("timestamp")
         time_ns = int(seconds * 1e9) if isinstance(seconds, int | float) and 0 < seconds < 1e10 else None
         if event.get("author") == "user":
             state |= delta
             if event.get("content"):
-                responses = [Json.of(result).value for _, _, result in message.results]
+                responses = [
+                    Json.of(result).value
+                    for _, name, result in message.results
+                    if name != credentials.REQUEST
+                ]
                 transcript.user(message.text, state=dict(state), responses=responses, time_ns=time_ns)
         else:
             _add_event(transcript, event, message, time_ns, agents, state).add_state(delta)
             state |= delta
     return transcript.runs(keep_last=keep_last)
+
+
+def _less_credentials(state: Any) -> dict[str, Any]:
+    kept = {
+        key: value for key, value in dict(state or {}).items() if not credentials.is_credential(key, value)
+    }
+    return {key: credentials.without_credentials(value) for key, value in kept.items()}
 
 
 def _add_event(
