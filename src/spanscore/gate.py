@@ -13,6 +13,7 @@ from spanscore.jsonlike import dumps
 from spanscore.run import Run
 from spanscore.score import Label, Scale, badness
 from spanscore.scorers import registry
+from spanscore.scorers.adherence.checking import is_undecided_check
 from spanscore.scorers.completion.endings import ENDINGS, unknown_end
 from spanscore.scorers.routing import route_of
 from spanscore.scorers.text import fold
@@ -71,6 +72,9 @@ def outcome_of(name: str, runs: Sequence[Run], case: Case | None = None, error: 
     has_expectations = case is not None and (case.expected_calls is not None or bool(case.expected_route))
     is_scored = any(run.verdict == "pass" for run in runs) or has_expectations
     unknown = next(filter(None, (unknown_end(run.root.facts) for run in runs)), None)
+    # A check that cannot be evaluated protects nothing, so it must not pass for one that holds.
+    every = (score for run in runs for step in run.steps for score in step.scores.values())
+    unknown = unknown or next((score.reason for score in every if is_undecided_check(score)), None)
     is_whole = not unknown and not any(run.cut_short for run in runs)
     label: Label = "fail" if reasons else "pass" if is_scored and is_whole else "unscored"
     if label == "unscored":

@@ -27,7 +27,7 @@ from spanscore.engine import engine, scoring
 from spanscore.otel import hold
 from spanscore.patches import Patches
 from spanscore.scorers.groundedness import scorer as groundedness
-from spanscore.sources.adk import events, taps
+from spanscore.sources.adk import callbacks, replies, taps
 from spanscore.testing import call
 
 SEARCH = call("search", city="Berlin")
@@ -162,11 +162,11 @@ def test_threads_with_their_own_loops_and_the_sync_runner(scored):
 @pytest.mark.parametrize(
     ("module", "name"),
     [
-        (events, "take_event"),
-        (events, "start_model_call"),
-        (events, "_keep_prompt"),
-        (events, "read_prompt"),
-        (taps, "_open_call"),
+        (callbacks, "take_event"),
+        (callbacks, "start_model_call"),
+        (replies, "read_request"),
+        (replies, "read_prompt"),
+        (callbacks, "_open_call"),
         (taps, "is_sampled"),
         (taps.graphs, "shape_of"),
         (groundedness, "score_text"),

@@ -1,16 +1,12 @@
 """Each shape of the classic agents, with a failing run and a passing twin."""
 
-from contextlib import asynccontextmanager
 
 import pytest
-from google.adk.agents import LiveRequestQueue, LoopAgent, ParallelAgent, SequentialAgent
-from google.adk.models import BaseLlm, LlmResponse
-from google.adk.models.base_llm_connection import BaseLlmConnection
+from google.adk.agents import LoopAgent, ParallelAgent, SequentialAgent
 from google.adk.tools import AgentTool, exit_loop
-from google.genai import types
 from support import agent, answers, book, calls, root, search, value, values
 
-from spanscore.adk.conversing import USER_ID, converse, runner_for
+from spanscore.adk.conversing import converse
 from spanscore.report.summary import Summary
 from spanscore.testing import call, transfer
 
@@ -139,40 +135,3 @@ async def test_an_agent_tools_steps_are_scored_once_and_are_evidence(
     assert calls(scored_spans, "search") == ["pass"]
     assert values(scored_spans.spans, "verdict") == [label]
     assert [run.session_id for run in scored_spans.runs] == ["outer"]
-
-
-class LiveModel(BaseLlm, BaseLlmConnection):
-    model: str = "live"
-
-    async def generate_content_async(self, llm_request, stream=False):
-        yield LlmResponse()
-
-    @asynccontextmanager
-    async def connect(self, llm_request):
-        yield self
-
-    async def send_history(self, *_, **__):
-        pass
-
-    send_content = send_realtime = close = send_history
-
-    async def receive(self):
-        for part in (SEARCH, SEARCH, SEARCH, types.Part(text="Try Green Lotus.")):
-            yield LlmResponse(content=types.Content(role="model", parts=[part.model_copy(deep=True)]))
-        yield LlmResponse(turn_complete=True)
-
-
-async def test_run_live_counts_loops_and_says_once_what_is_not_covered(scored_spans, caplog):
-    runner = runner_for(agent("a", [], search).model_copy(update={"model": LiveModel()}))
-    for _ in range(2):
-        session = await runner.session_service.create_session(app_name="app", user_id=USER_ID)
-        events = runner.run_live(
-            user_id=USER_ID, session_id=session.id, live_request_queue=LiveRequestQueue()
-        )
-        async for event in events:
-            if event.turn_complete:
-                break
-        await events.aclose()
-    assert calls(scored_spans, "search", "loop_count.score") == [1, 2, 3] * 2
-    assert set(values(scored_spans.spans, "groundedness.label")) == {"unscored"}
-    assert caplog.text.count("Under run_live") == 1

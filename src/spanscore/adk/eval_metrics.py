@@ -1,7 +1,8 @@
 """The scores as custom metrics for `adk eval` and `AgentEvaluator`.
 
 ADK averages a metric over a conversation's turns, where a good turn would hide a bad one. So a turn counts
-1 if it passes and 0 if it fails, and a threshold of 1.0 means that none may fail.
+1 if it passes and 0 if it fails, and a threshold of 1.0 means that none may fail. `AgentEvaluator` fails a
+metric that has no number, so a case with nothing to score counts 1 too.
 """
 
 from __future__ import annotations
@@ -14,13 +15,14 @@ from google.adk.evaluation.eval_case import Invocation
 from google.adk.evaluation.eval_metrics import EvalMetric, EvalStatus
 from google.adk.evaluation.evaluator import EvaluationResult, PerInvocationResult
 
+from spanscore.adk.evaluated import agents_named
 from spanscore.config import load_settings
 from spanscore.engine.scoring import Scoring, score_session
 from spanscore.formats.cases import case_of
 from spanscore.gate import unmet_expectations
 from spanscore.run import Run
 from spanscore.score import ADHERENCE, COMPLETION, GROUNDEDNESS, LOOP_COUNT
-from spanscore.sources.files.eval_set import read_eval_case
+from spanscore.sources.files.eval_set import events_of, read_eval_case
 
 __all__ = ["completion", "expectations", "groundedness", "instruction_adherence", "loop_count"]
 
@@ -37,8 +39,14 @@ def _metric(grader: _Grader) -> Callable[..., EvaluationResult]:
         expected: list[Invocation] | None = None,
         scenario: Any = None,
     ) -> EvaluationResult:
-        runs = score_session(read_eval_case(_as_case(actual), is_over=True), Scoring(load_settings()))
+        case = _as_case(actual)
+        authors = {str(event.get("author")) for turn in case["conversation"] for event in events_of(turn)}
+        authors |= {name for each in actual if each.app_details for name in each.app_details.agent_details}
+        agents = agents_named(authors - {"user", "agent"})
+        runs = score_session(read_eval_case(case, agents, is_over=True), Scoring(load_settings()))
         grades = grader(runs, expected or [])
+        if all(each is None for each in grades):
+            grades = [*(None for _ in actual[1:]), True]
         results = []
         for at, invocation in enumerate(actual):
             passed = grades[at] if at < len(grades) else None

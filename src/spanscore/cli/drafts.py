@@ -57,6 +57,8 @@ def write_drafts(
     """Returns the exit code. What was drafted is written even if one agent or one recording fails."""
     if output and (Path(output).exists() or not Path(output).parent.is_dir()):
         raise BadInput(f"{output} exists already, or its folder does not. Drafts go to a new file.")
+    if missing := [name for name in recordings if name != "-" and not Path(name).exists()]:
+        raise BadInput(f"There is no recording {missing[0]}.")
     inputs = Inputs(recordings)
     with quietly():
         drafts = asyncio.run(_draft(prompts, settings, model, inputs))

@@ -13,9 +13,10 @@ import click
 from spanscore import instrumentor
 from spanscore.cli.agents import load_agent
 from spanscore.cli.common import BadInput, config_option, json_option, load_scoring, note, out, print_json
-from spanscore.config import Settings
+from spanscore.config import Check, Settings
 from spanscore.record.steps import ModelCall
 from spanscore.report.terminal import plain, table
+from spanscore.scorers.adherence.expressions import arguments_in
 from spanscore.scorers.adherence.rulebook import Rulebook, rulebook_for
 
 
@@ -74,11 +75,25 @@ def _note_idle_settings(prompts: Sequence[ModelCall], settings: Settings) -> Non
         for check in own.checks if matching else ():
             if check.tool and not any(fnmatchcase(name, check.tool) for name in tools):
                 note(f"The check {check.name} is on {check.tool}, which is no tool of {pattern}.")
+            elif check.tool:
+                _note_unknown_arguments(check, matching)
         for piece in own.ignore_rules if matching else ():
             alone = Settings(agents={"*": own.model_copy(update={"ignore_rules": (piece,)})})
             none = Settings(agents={"*": own.model_copy(update={"ignore_rules": ()})})
             if all(_summaries(each, alone) == _summaries(each, none) for each in matching):
                 note(f"{piece!r} in ignore_rules of {pattern} switches off no rule.")
+
+
+def _note_unknown_arguments(check: Check, prompts: Sequence[ModelCall]) -> None:
+    schemas = [
+        (declared.get("parameters") or {})
+        for prompt in prompts
+        for name, declared in prompt.tools.value.items()
+        if fnmatchcase(name, check.tool or "")
+    ]
+    known = {name for schema in schemas for name in schema.get("properties") or ()}
+    for name in sorted(arguments_in(f"{check.when} {check.require}") - known) if known else ():
+        note(f"The check {check.name} reads args.{name}, which is no argument of {check.tool}.")
 
 
 def _summaries(prompt: ModelCall, settings: Settings) -> list[str]:

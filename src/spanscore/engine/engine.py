@@ -14,10 +14,10 @@ from spanscore.engine.scheduler import LANES, Scheduler
 from spanscore.engine.scoring import Scoring
 from spanscore.engine.sessions import History, Sessions
 from spanscore.record.result import Result
-from spanscore.record.steps import BaseStep, RunId, RunStart, ToolCall
+from spanscore.record.steps import BaseStep, ModelCall, RunId, RunStart, ToolCall
 from spanscore.score import Score
 from spanscore.scorers.call_log import Before
-from spanscore.scorers.groundedness.scorer import score_call, view_for
+from spanscore.scorers.groundedness.scorer import inventions_in, score_call, view_for
 
 MAX_QUEUED_BYTES = 64_000_000
 # Steps are scored in batches, since each turn of a scoring thread takes the interpreter from the agent.
@@ -93,6 +93,13 @@ class Engine:
             turn = run.memory.evidence
             view = view_for(call, run.session.store.mark(turn, call), turn, self.settings, explains=False)
             return score_call(call, view, self.settings)
+
+    def inventions(self, reply: ModelCall) -> list[str]:
+        """The values in a finished reply that are in no evidence, worked out on the caller's thread."""
+        with self._caught_up(reply.run) as run:
+            turn = run.memory.evidence
+            view = view_for(reply, turn.marks[reply.started], turn, self.settings, explains=False)
+            return inventions_in(reply, view, self.settings)
 
     def before(self, run_id: RunId, steps: Sequence[BaseStep]) -> Before:
         """What came before the next step of an open run, whose steps so far are given."""

@@ -170,10 +170,17 @@ class RunScorer:
 
 def score_session(runs: Iterable[RecordedRun], scoring: Scoring) -> list[Run]:
     """Score one session's recorded runs on this thread. Nothing is shed, and every model is waited for."""
-    session = Session(scoring.settings)
-    return [
-        _as_it_was_scored(run) if run.was_scored_live else _score_run(run, session, scoring) for run in runs
-    ]
+    session, standing, scored = Session(scoring.settings), list[RecordedRun](), []
+    for run in runs:
+        turn, last = run.start.turn, standing[-1].start.turn if standing else None
+        if turn is not None and last is not None and turn <= last:
+            # A rewind undid the turns from this number on.
+            standing = [each for each in standing if each.start.turn is None or each.start.turn < turn]
+            session = Session(scoring.settings)
+            session.take_in(standing)
+        standing.append(run)
+        scored.append(_as_it_was_scored(run) if run.was_scored_live else _score_run(run, session, scoring))
+    return scored
 
 
 def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from spanscore.config import Settings
 from spanscore.record.builder import RecordedRun
-from spanscore.record.steps import BaseStep, ModelCall, RunStart, ToolCall
+from spanscore.record.steps import UNKNOWN, BaseStep, ModelCall, RunStart, ToolCall
 from spanscore.scorers.base import EarlierTurns
 from spanscore.scorers.evidence.store import EvidenceStore, Turn
 from spanscore.scorers.loops.answers import MAX_ANSWERS, answer_key
@@ -28,6 +28,10 @@ class History(Protocol):
     @property
     def marker(self) -> Hashable:
         """Identifies that run in later histories."""
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the session had events before these."""
 
     def ends_with(self, marker: Hashable) -> bool:
         """Whether the run with this marker is the last of them. This must be quick."""
@@ -107,11 +111,19 @@ class Session:
                 raise
 
     def _recall(self, history: History, known: Hashable) -> None:
-        """Take in the turns that ran elsewhere. None is scored."""
+        """Take in the turns that ran elsewhere."""
         turns = None if known is None else history.since(known)
         if turns is None:
             self._start_over()
             turns = history.whole()
+            if history.is_cut:
+                calls, unknown = self._earlier.calls._replace(is_whole=False), frozenset({UNKNOWN})
+                self._earlier = EarlierTurns(tools_called=unknown, actors=unknown, calls=calls)
+                self._turns = 1
+        self.take_in(turns)
+
+    def take_in(self, turns: Sequence[RecordedRun]) -> None:
+        """Read earlier turns as evidence. None is scored."""
         for run in turns:
             memory = RunMemory()
             self._begin(memory, run.start)

@@ -106,8 +106,7 @@ def ask(review: Review) -> Question:
 
 
 def fence(data: Any) -> tuple[str, str]:
-    """A marker and the data between two of it. The data cannot know the marker, or start a line of"""
-    """ its own."""
+    """A marker and the data between two of it. The data cannot know the marker, or start a line."""
     marker = secrets.token_hex(8)
     return marker, f"<<<{marker}\n{json.dumps(data, ensure_ascii=False)}\n{marker}>>>"
 

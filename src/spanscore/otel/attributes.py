@@ -10,6 +10,7 @@ from typing import Any
 from spanscore import faults
 from spanscore.jsonlike import CUT, leaves
 from spanscore.record.result import Result
+from spanscore.record.steps import BaseStep, Container
 from spanscore.score import Facts, Label, Score, quote
 
 Attributes = dict[str, str | int | float | bool]
@@ -108,3 +109,10 @@ def step_attributes(
     first: Attributes = {VERDICT: verdict} if verdict else {}
     named = {f"spanscore.{name}": value for name, value in facts.items()}
     return first | named | score_attributes(scores.values(), privacy)
+
+
+def guard_error(step: BaseStep) -> str | None:
+    """The status message of a span whose step the guard stopped."""
+    if step.guard_action != "blocked":
+        return None
+    return step.halt if isinstance(step, Container) else f"Refused by the guard's {step.guard_rule} rule."

@@ -18,6 +18,7 @@ _KNOWN_AT_START = (
     "call_id",
     "args",
     "issued_by",
+    "confirmation",
     "state_before",
 )
 

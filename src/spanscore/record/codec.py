@@ -1,7 +1,8 @@
 """The recording: a run's steps as JSON records, one for each span.
 
 A record is `{"v": 1, "run": {...}, "steps": [...]}`. A large value is written once a session, as
-`{"#": hash, "=": value}`, and after that as `{"#": hash}`.
+`{"#": hash, "=": value}`, and after that as `{"#": hash}`. The span of a voice connection has a record for
+each turn, one to a line.
 """
 
 from __future__ import annotations
@@ -27,13 +28,15 @@ _STRUCTURE = (
     *("stopped", "call_id", "skips_summary", "calls_tools", "shape", "max_iterations", "escalated"),
     *("routes", "target", "guard_action", "guard_rule", "time_ns"),
     *("finish_reason", "has_media", "paused", "saw_end"),
+    *("has_gaps", "is_unread", "is_spoken", "is_remote", "confirmation"),
 )
 _CONTENT = (
     *("args", "result", "error", "instruction", "tools", "output_schema", "text", "sources", "queries"),
-    *("descriptions", "route"),
+    *("descriptions", "route", "own_text"),
 )
 _TEXT_LISTS = ("context", "injected")
 _STATES = ("state", "state_delta", "state_before")
+_RUN_FLAGS = ("is_windowed", "is_spoken")
 _SHARE_FROM_CHARS = 120
 _KEY_AT_START = re.compile(r'\{"v":1,"run":\{"key":"(\w+)"')
 
@@ -45,7 +48,9 @@ class Encoder:
         self._redact = redact
         self.written: set[str] = set()
 
-    def encode(self, run: RunStart, steps: Sequence[BaseStep], *, with_start: bool) -> str:
+    def encode(
+        self, run: RunStart, steps: Sequence[BaseStep], *, with_start: bool, has_span: bool = True
+    ) -> str:
         """One record. Of the session's app, user and id, only a hash and the id are written."""
         header: dict[str, Any] = {
             "key": _digest(dumps(run.run.session)),
@@ -60,9 +65,12 @@ class Encoder:
                 "responses": self._share(run.responses.value),
                 "state": self._share_each(run.state),
             }
+            header |= {name: True for name in _RUN_FLAGS if getattr(run, name)}
         if steps[-1].parent is None:
             header["steps"] = steps[-1].finished // 2
-        return dumps({"v": VERSION, "run": header, "steps": [self._step(step) for step in steps]})
+        written = [self._step(step) for step in steps]
+        written[-1] |= {} if has_span else {"span": None}
+        return dumps({"v": VERSION, "run": header, "steps": written})
 
     def _step(self, step: BaseStep) -> dict[str, Any]:
         fields = {
@@ -109,8 +117,12 @@ def _is_reference(value: Any) -> bool:
     return isinstance(value, dict) and "#" in value
 
 
-def parse(text: Any, span_id: str) -> Record:
+def parse(text: Any, span_id: str) -> list[Record]:
     """Raises `ValueError` for a record that is damaged or of a later version."""
+    return [_parse_line(line, span_id) for line in re.split(r'\n(?=\{"v":)', str(text))]
+
+
+def _parse_line(text: str, span_id: str) -> Record:
     try:
         record: Record = json.loads(text)
         version = record["v"]
@@ -128,7 +140,7 @@ def parse(text: Any, span_id: str) -> Record:
 def session_key(text: Any, span_id: str) -> str:
     """What ties a record to the others of its session, found without parsing all of it."""
     start = _KEY_AT_START.match(str(text))
-    return start[1] if start and text.endswith("}]}") else str(parse(text, span_id)["run"]["key"])
+    return start[1] if start and text.endswith("}]}") else str(parse(text, span_id)[0]["run"]["key"])
 
 
 def shared_values(records: Sequence[Record]) -> dict[str, Any]:
@@ -162,10 +174,12 @@ class Decoder:
             responses=self._value(header.get("responses", []), [CUT]),
             state=self._each_value(header.get("state", {})),
             unscorable=None if "user_message" in header else MISSING_START,
+            **{name: bool(header.get(name)) for name in _RUN_FLAGS},
         )
-        # A record's last step is that of its span. Any before it had no span.
+        # A record's last step is that of its span, unless it says otherwise. Any before it had no span.
         written = {
-            fields["started"]: fields | {"span": span if fields is record["steps"][-1] else None}
+            fields["started"]: fields
+            | {"span": span if fields is record["steps"][-1] and "span" not in fields else None}
             for span, record in records
             for fields in record["steps"]
         }

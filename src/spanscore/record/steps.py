@@ -14,8 +14,11 @@ KINDS: tuple[Kind, ...] = ("workflow", "agent", "node", "llm", "tool")
 CONTAINERS: tuple[Kind, ...] = KINDS[:3]
 Shape = Literal["sequence", "parallel", "loop", "graph", "cycle"]
 Stop = Literal["error", "cancelled", "guard"]
+Confirmation = Literal["asked", "given", "refused"]
 
 TRANSFER_TOOL = "transfer_to_agent"
+FINISH_TOOL = "finish_task"
+INTERRUPTED = "INTERRUPTED"  # The finish reason of a spoken answer that the user broke into.
 UNKNOWN = "(unknown)"
 
 
@@ -48,6 +51,8 @@ class RunStart(Struct, frozen=True, kw_only=True):
     is_sampled: bool = True  # False for a run that only the guard watches.
     is_private: bool = False  # The request forbids exporting its content, whatever the settings say.
     has_gaps: bool = False  # Some steps are missing, so evidence may be too.
+    is_windowed: bool = False  # The application loads only the session's latest events.
+    is_spoken: bool = False  # The message is a transcript.
     unscorable: str | None = None  # Why no step can be scored.
 
     @property
@@ -111,6 +116,8 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
     output_schema: Json = NULL
     has_gaps: bool = False  # The model was shown more than the record holds.
     text: str = ""
+    own_text: str | None = None  # If code changed the text: the text with the words of that code blanked.
+    is_spoken: bool = False  # The text is a transcript.
     calls_tools: bool = False
     sources: Json = NO_ITEMS  # What built-in tools found.
     queries: tuple[str, ...] = ()
@@ -120,8 +127,13 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
 
     @property
     def is_answer(self) -> bool:
-        """Whether this is a final text, as opposed to a remark before a tool call."""
-        return bool(self.text.strip()) and not self.calls_tools
+        """Whether this is a whole, final text, as opposed to a remark before a tool call."""
+        return bool(self.text.strip()) and not self.calls_tools and self.finish_reason != INTERRUPTED
+
+    @property
+    def written(self) -> str:
+        """The words of the text that are the model's."""
+        return self.text if self.own_text is None else self.own_text
 
     @property
     def size(self) -> int:
@@ -135,6 +147,8 @@ class ToolCall(BaseStep, frozen=True, kw_only=True):
     args: Mapping[str, Any] = {}
     result: Json = NULL
     skips_summary: bool = False
+    has_media: bool = False  # The result came with an image, audio or a file.
+    confirmation: Confirmation | None = None  # The user's, through ADK.
     issued_by: ModelCall | None = None
 
     @property
@@ -167,6 +181,7 @@ class Container(BaseStep, frozen=True, kw_only=True):
     descriptions: Mapping[str, str] = {}  # Of the agents in `routes`.
     halt: str | None = None  # Why the guard ended the run here.
     paused: bool = False  # It asked for a confirmation, credentials, input or a long-running tool's result.
+    is_remote: bool = False  # Its model works elsewhere, and only the result is seen.
     saw_end: bool = False  # On the outermost step: the run is known to be over, unlike a log that stops.
 
     @property

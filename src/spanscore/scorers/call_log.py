@@ -33,7 +33,7 @@ class CallLog(NamedTuple):
     is_whole: bool = True
 
     def plus(self, call: ToolCall, *, with_result: bool = True) -> CallLog:
-        if was_refused(call):
+        if never_ran(call):
             return self
         result = Json.of({"error": call.error}) if call.result == NULL and call.error else call.result
         # A new `Json` keeps no parsed value alive.
@@ -55,10 +55,12 @@ class CallLog(NamedTuple):
         return CallLog(tuple(calls), result_bytes, size, is_whole)
 
 
-def was_refused(call: ToolCall) -> bool:
-    """A session's history has no mark of the guard, only its words to the model."""
-    refusal = f'{{"error":"{call.name} {NOT_EXECUTED}'.encode()
-    return call.guard_action == "blocked" or call.result.text.startswith(refusal)
+def never_ran(call: ToolCall) -> bool:
+    """Whether the guard refused a call, ADK rejected its arguments, or the user has not confirmed it."""
+    # A session's history has no mark of the first two, only their words to the model.
+    words = (f"{call.name} {NOT_EXECUTED}", f"Invoking `{call.name}()` failed")
+    is_refused = call.result.text.startswith(tuple(f'{{"error":"{each}'.encode() for each in words))
+    return is_refused or call.guard_action == "blocked" or call.confirmation in ("asked", "refused")
 
 
 class Before(NamedTuple):

@@ -32,7 +32,8 @@ def facts_of(
 ) -> Facts:
     """`siblings` finished before the step. `escalated` says whether its last child ended a loop."""
     facts = guard_facts(step)
-    if isinstance(step, ToolCall) and step.guard_action != "blocked" and has_failed(step):
+    is_held = step.guard_action == "blocked" or getattr(step, "confirmation", None) in ("asked", "refused")
+    if isinstance(step, ToolCall) and not is_held and has_failed(step):
         facts["tool.error"] = "raised" if step.error else "returned"
     if isinstance(step, ModelCall) and (step.error in BLOCKING_REASONS or is_refusal(step.text)):
         facts["refusal"] = "blocked" if step.error else "declined"

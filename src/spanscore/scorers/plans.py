@@ -10,7 +10,7 @@ from typing import Any
 from spanscore.jsonlike import Json, parse_if_json
 from spanscore.record.steps import CONTAINERS, TRANSFER_TOOL, BaseStep, ToolCall
 from spanscore.score import ROUTING, Finding, Score, quote, unscored
-from spanscore.scorers.call_log import Before, LoggedCall, was_refused
+from spanscore.scorers.call_log import Before, LoggedCall, never_ran
 
 _FENCE = re.compile(r"```\w*")
 _SEPARATOR = re.compile(r"[,;\n]|-+>|→")
@@ -45,7 +45,7 @@ def score_plan(children: Sequence[BaseStep], key: str, before: Before) -> Score:
     reason = "No planned step was taken." if has_plan else f"The state has no plan under {key!r} yet."
     followed, findings = 0, []
     for step in children:
-        if step.kind == "llm" or (isinstance(step, ToolCall) and was_refused(step)):
+        if step.kind == "llm" or (isinstance(step, ToolCall) and never_ran(step)):
             continue
         stored = before.state(step).get(key)
         if stored is None or not stored.value:

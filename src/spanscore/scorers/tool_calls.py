@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from spanscore.config import Settings
-from spanscore.jsonlike import NULL, Json, parse_if_json
-from spanscore.record.steps import TRANSFER_TOOL, BaseStep, Container, ToolCall
+from spanscore.jsonlike import NULL, Json, dumps, parse_if_json
+from spanscore.record.steps import FINISH_TOOL, TRANSFER_TOOL, BaseStep, Container, ToolCall
 from spanscore.scorers.text import key_words, wordset
 
 # ADK's own plumbing: these calls change nothing outside the run and return no facts.
-CONTROL_TOOLS = frozenset({TRANSFER_TOOL, "exit_loop", "set_model_response", "finish_task"})
+CONTROL_TOOLS = frozenset({TRANSFER_TOOL, "exit_loop", "set_model_response", FINISH_TOOL})
 
 _READ_VERBS = wordset(
     """get list search find read fetch query lookup look check view show describe retrieve load calculate
@@ -47,6 +47,8 @@ _EMPTY_TEXT = re.compile(
     r"\W*(?:no|0|zero)\b[^\n]{0,60}\b(?:found|results?|match\w*)\b[^\n]{0,80}$|\W*$", re.I
 )
 _WRAPPER_KEYS = ("result", "output", "response")
+_MCP_KEYS = wordset("content structuredContent structured_content isError is_error meta _meta resultType")
+_MEDIA = re.compile(rb'"mime_?type":"(?:image/|audio/|video/|application/pdf)', re.I)
 _WRAPPED = (b'"', *(f'{{"{key}":'.encode() for key in _WRAPPER_KEYS))
 
 
@@ -96,9 +98,48 @@ def unwrap(result: Any) -> Any:
             return parse_if_json(result[key])
         blocks = result.get("content")
         if isinstance(blocks, list) and blocks and all(isinstance(b, dict) and "type" in b for b in blocks):
-            payloads = [parse_if_json(block["text"]) for block in blocks if "text" in block]
-            return payloads[0] if len(payloads) == 1 else payloads
+            return _mcp_payload(result)
     return result
+
+
+def _mcp_payload(result: dict[str, Any]) -> Any:
+    payloads = [_block_payload(block) for block in result["content"]]
+    structured = structured_content(result)
+    # A server is meant to repeat its structured content as text, and not all do.
+    if structured is not None and structured not in (payloads, *payloads):
+        payloads.append(structured)
+    if others := {key: value for key, value in result.items() if key not in _MCP_KEYS}:
+        payloads.append(others)
+    return payloads[0] if len(payloads) == 1 else payloads
+
+
+def _block_payload(block: dict[str, Any]) -> Any:
+    if "text" in block:
+        return parse_if_json(block["text"])
+    fields = block["resource"] if isinstance(block.get("resource"), dict) else block
+    return {key: parse_if_json(value) for key, value in fields.items() if key not in ("data", "blob")}
+
+
+def structured_content(result: dict[str, Any]) -> Any:
+    """That of an MCP result, or None."""
+    structured = result.get("structuredContent", result.get("structured_content"))
+    return (
+        structured["result"]
+        if isinstance(structured, dict) and structured.keys() == {"result"}
+        else structured
+    )
+
+
+def shows_media(call: ToolCall) -> bool:
+    """Whether the result holds what a model can read and no scorer can, such as a screenshot."""
+    text = call.result.text
+    return call.has_media or ((b'"data":"' in text or b'"blob":"' in text) and bool(_MEDIA.search(text)))
+
+
+def task_result(call: ToolCall) -> str:
+    """What a task agent hands back. It is that agent's answer."""
+    result = call.args["result"] if call.args.keys() == {"result"} else call.args
+    return result if isinstance(result, str) else dumps(result)
 
 
 def payload_of(result: Json) -> Json:

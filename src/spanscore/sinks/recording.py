@@ -27,10 +27,18 @@ class Recorder:
 
     def record(self, result: Result, *, has_span: bool) -> Attributes:
         """A step without a span is recorded on the next span that ends. One that was shed is left out."""
+        record = self._encode(result, is_written=has_span, has_span=True)
+        return {codec.ATTRIBUTE: record} if record else {}
+
+    def record_turn(self, root: Result) -> str | None:
+        """The record of a voice turn's outermost step, and of all before it that had no span of their own."""
+        return self._encode(root, is_written=True, has_span=False)
+
+    def _encode(self, result: Result, *, is_written: bool, has_span: bool) -> str | None:
         run, is_root = result.run.run, result.step.parent is None
         steps = [*self._spanless.pop(run, ()), result.step]
         is_first = run not in self._begun
-        is_written = has_span and not result.shed
+        is_written &= not result.shed
         if is_root:
             self._begun.discard(run)
         elif is_written:
@@ -38,11 +46,11 @@ class Recorder:
         elif not result.shed:
             self._spanless[run] = steps
         if not is_written:
-            return {}
+            return None
         encoder = self._take(run.session, is_new=is_first and not result.run.turn)
-        record = encoder.encode(result.run, steps, with_start=is_first or is_root)
+        record = encoder.encode(result.run, steps, with_start=is_first or is_root, has_span=has_span)
         self._put_back(run.session, encoder)
-        return {codec.ATTRIBUTE: record}
+        return record
 
     def _take(self, session: Hashable, *, is_new: bool) -> codec.Encoder:
         with self._lock:

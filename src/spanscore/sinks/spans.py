@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from spanscore.engine.scoring import Scoring
-from spanscore.otel.attributes import Attributes, step_attributes
+from spanscore.otel.attributes import Attributes, guard_error, step_attributes
 from spanscore.otel.telemetry import Telemetry
 from spanscore.record.result import SHED_REASONS, Result
-from spanscore.record.steps import TYPES, BaseStep, Container, Kind, SpanRef
+from spanscore.record.steps import TYPES, Container, Kind, SpanRef
+from spanscore.sinks.connections import Connections
 from spanscore.sinks.recording import Recorder
 
 
@@ -22,6 +23,7 @@ class SpanSink:
     def reset(self) -> None:
         privacy = self._telemetry.privacy
         self._recorder = Recorder(privacy) if privacy.capture else None
+        self._connections = Connections(self._hold, privacy)
 
     def expect(self, span: SpanRef, kind: Kind, *, is_root: bool, is_sampled: bool) -> None:
         """Keep this span back when it ends, until its step has a result."""
@@ -33,19 +35,31 @@ class SpanSink:
     def mark_due(self, span: SpanRef) -> None:
         self._hold.mark_due(int(span.span_id, 16))
 
+    def expect_turn(self, span: SpanRef) -> None:
+        """The span lasts for a whole voice connection, and one more turn's result is on its way."""
+        self._connections.expect_turn(span)
+
+    def end_turns(self, span: SpanRef) -> None:
+        self._connections.close(span)
+
     def emit(self, result: Result) -> None:
         if not result.is_first:
             return
-        span_id = int(result.step.span.span_id, 16) if result.step.span else 0
+        recorder = self._recorder if result.run.is_sampled and not result.run.is_private else None
+        if result.step.parent is None and result.run.is_spoken:
+            self._connections.add_turn(result, recorder.record_turn(result) if recorder else None)
+            return
+        span = None if result.step.span in self._connections else result.step.span
+        span_id = int(span.span_id, 16) if span else 0
         is_waiting, attributes = self._hold.is_waiting(span_id), Attributes()
         try:
             attributes |= step_attributes(
                 result.scores, result.facts, result.verdict, self._telemetry.privacy.of(result)
             )
-            if self._recorder and result.run.is_sampled and not result.run.is_private:
-                attributes |= self._recorder.record(result, has_span=is_waiting)
+            if recorder:
+                attributes |= recorder.record(result, has_span=is_waiting)
         finally:
-            self._hold.resolve(span_id, attributes, _guard_error(result.step))
+            self._hold.resolve(span_id, attributes, guard_error(result.step))
 
     def _without_result(self, kind: Kind, is_root: bool, is_sampled: bool, cause: str) -> Attributes:
         if not is_sampled:
@@ -54,9 +68,3 @@ class SpanSink:
         parent = None if is_root else Container(kind="agent", name="")
         scores = self._scoring.unscored(TYPES[kind](kind=kind, name="", parent=parent), SHED_REASONS[cause])
         return step_attributes(scores, {}, "unscored" if is_root else None, self._telemetry.privacy)
-
-
-def _guard_error(step: BaseStep) -> str | None:
-    if step.guard_action != "blocked":
-        return None
-    return step.halt if isinstance(step, Container) else f"Refused by the guard's {step.guard_rule} rule."

@@ -18,7 +18,9 @@ class Message:
     calls: list[Call] = default(default_factory=list)
     # Call id, name, result.
     results: list[tuple[str | None, str | None, Any]] = default(default_factory=list)
-    code_output: list[str] = default(default_factory=list)
+    found: list[Any] = default(default_factory=list)  # By code or a tool that the provider ran.
+    has_gaps: bool = False  # Such a tool showed the model more than it reports.
+    with_media: list[str | None] = default(default_factory=list)  # The ids of the results that have some.
     has_media: bool = False
 
 
@@ -32,8 +34,12 @@ def read_content(content: Any) -> Message:
             message.results.append(
                 (field(response, "id"), field(response, "name"), field(response, "response"))
             )
+            message.with_media += [field(response, "id")] if response.get("parts") else []
+        elif served := field(part, "tool_response"):
+            message.found += filter(None, [field(served, "response")])
+            message.has_gaps = True
         elif executed := field(part, "code_execution_result"):
-            message.code_output.append(str(field(executed, "output") or ""))
+            message.found.append(str(field(executed, "output") or ""))
         elif part.get("text") and not part.get("thought"):
             message.text += ("\n" if message.text and message.role == "user" else "") + str(part["text"])
         elif field(part, "inline_data") or field(part, "file_data"):

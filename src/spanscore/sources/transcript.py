@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from spanscore.jsonlike import parse_if_json
 from spanscore.record.builder import Draft, RunBuilder
+from spanscore.record.steps import INTERRUPTED
 
 
 class Call(NamedTuple):
@@ -25,10 +26,13 @@ class Transcript:
         self._runs: list[RunBuilder] = []
         self._speakers: dict[str | None, Draft] = {}
         self._waiting: list[Draft] = []
+        self._unconfirmed: dict[str | None, Draft] = {}
+        self.next_turn = 0  # A rewind sets it back.
 
     def user(self, text: str, *, time_ns: int | None = None, **fields: Any) -> None:
         """Start a turn. `fields` are those of its `RunStart`."""
-        if self._runs and len(self._runs[-1].drafts) == 1 and self._one_agent:
+        goes_on = self._one_agent or fields.get("is_spoken")
+        if self._runs and len(self._runs[-1].drafts) == 1 and goes_on:
             self._runs[-1].fields["user_message"] += f"\n{text}"
             return
         if self._runs:
@@ -36,7 +40,8 @@ class Transcript:
             last = self._runs[-1].drafts[-1]
             self._runs[-1].root["saw_end"] = last.kind != "tool" or last["result"] != parse_if_json(text)
         self._close_run()
-        run = RunBuilder(session_id=self._session_id, user_message=text, turn=len(self._runs))
+        run = RunBuilder(session_id=self._session_id, user_message=text, turn=self.next_turn)
+        self.next_turn += 1
         run.fields |= fields
         root = (
             Draft("agent", self._name, self._name)
@@ -82,6 +87,22 @@ class Transcript:
             tool["issued_by"], tool["time_ns"] = step, step["time_ns"]
             self._waiting.append(run.start(tool, speaker))
         return step
+
+    def interrupt(self) -> None:
+        """The user broke into what the model was last saying."""
+        if (last := self._current().drafts[-1]).kind == "llm":
+            last["finish_reason"] = INTERRUPTED
+
+    def hold(self, call: Draft) -> None:
+        """The call's result only asks the user to confirm it."""
+        call["confirmation"], self._unconfirmed[call["call_id"]] = "asked", call
+
+    def resume(self, call_id: str | None, speaker: Draft, *, is_confirmed: bool) -> None:
+        """If this call was held, ADK makes it once more, with no model."""
+        if held := self._unconfirmed.pop(call_id, None):
+            call = Draft("tool", held.name, speaker.agent, speaker.branch, call_id=call_id, args=held["args"])
+            call["confirmation"] = "given" if is_confirmed else "refused"
+            self._waiting.append(self._current().start(call, speaker))
 
     def result(
         self, call_id: str | None, name: str | None, result: Any, inner: Draft | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from spanscore.scorers.adherence.replies import is_aside, without_thoughts
 from spanscore.scorers.adherence.rule import Binds, CheckRule, Compiled, Outcome, Rule, TextRule, ToolUse
 from spanscore.scorers.text import squash
 
+_UNDECIDED = "could not be evaluated"
+
 
 @dataclass
 class Subject:
@@ -24,6 +27,7 @@ class Subject:
     user_message: str | None = None
     use: ToolUse | None = None
     verdicts: Mapping[Check, Verdict] = field(default_factory=dict)
+    own_text: str | None = None  # The model's part of the text, if code changed it.
 
     @lazy
     def said(self) -> str:
@@ -34,6 +38,14 @@ class Subject:
         return self.user_message is not None and is_aside(self.said, self.user_message)
 
     def outcome(self, rule: Rule, directive: Compiled) -> Outcome:
+        outcome = self._outcome(rule, directive)
+        if isinstance(outcome, str) and self.own_text is not None and isinstance(rule, TextRule):
+            # What code added breaks no rule, though it may meet one.
+            own = re.sub(r"  +", " ", self.own_text).strip()
+            return Subject(own, self.is_answer, self.user_message).outcome(rule, directive)
+        return outcome
+
+    def _outcome(self, rule: Rule, directive: Compiled) -> Outcome:
         if isinstance(rule, CheckRule):
             verdict = self.verdicts.get(rule.check)
             return verdict or "it does not hold" if isinstance(verdict, bool) else None
@@ -52,6 +64,10 @@ class Subject:
 def _is_all_of(text: str, reply: str) -> bool:
     said, dictated = squash(text[:2000]), squash(reply)
     return bool(dictated) and dictated in said and len(said) <= 2 * len(dictated)
+
+
+def is_undecided_check(score: Score) -> bool:
+    return score.name == ADHERENCE and score.score is None and _UNDECIDED in score.safe_reason
 
 
 def unchecked(directives: Sequence[Compiled]) -> list[str]:
@@ -86,7 +102,7 @@ def score_adherence(directives: Sequence[Compiled], subject: Subject) -> Score:
     for check, verdict in subject.verdicts.items():
         if isinstance(verdict, Undecided):
             reason, safe_reason = (
-                f'The check "{check.name}" could not be evaluated: {brief(cause, 160)}.' for cause in verdict
+                f'The check "{check.name}" {_UNDECIDED}: {brief(cause, 160)}.' for cause in verdict
             )
             return Score(ADHERENCE, reason=reason, safe_reason=safe_reason, details=details)
     if not checked:

@@ -14,7 +14,7 @@ from spanscore.scorers.adherence import expressions
 from spanscore.scorers.adherence.expressions import Undecided
 from spanscore.scorers.adherence.replies import without_thoughts
 from spanscore.scorers.call_log import Before, CallLog, LoggedCall
-from spanscore.scorers.tool_calls import unwrap
+from spanscore.scorers.tool_calls import structured_content, unwrap
 
 Verdict = bool | Undecided
 
@@ -110,6 +110,8 @@ def _as_map(call: LoggedCall, *, with_result: bool) -> dict[str, Any]:
 def _returned(result: Json) -> Any:
     """What the tool returned, without the wrapper that ADK or MCP put around it."""
     value = _plain(result)
+    if isinstance(value, dict) and (structured := structured_content(value)) is not None:
+        return structured
     is_wrapped = isinstance(value, dict) and (value.keys() == {"result"} or "content" in value)
     return unwrap(value) if is_wrapped else value
 

@@ -11,6 +11,7 @@ _STRING = r"""[rR]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _PATTERN = re.compile(rf"\.matches\(\s*({_STRING})\s*\)")
 _STATUS = re.compile(r"^[A-Z_]+: (?:ERROR: )?| \[[A-Z_]+\]$| \(in container ''\)")
 _PLACE = re.compile(r"<input>:(\d+):(\d+): ")
+_MIXED_NUMBERS = re.compile(r"overload for '_[<>=!]=?_' applied to '\((?:int, double|double, int)\)'")
 _MISSING = re.compile(r'Key not found in map : "(.*)"')
 
 
@@ -42,7 +43,13 @@ def _environment() -> Any:
 
 @lru_cache(maxsize=1024)
 def _compiled(expression: str) -> Any:
-    return _environment().compile(expression)
+    try:
+        return _environment().compile(expression)
+    except RuntimeError as error:
+        # CEL compares an int with a double when it runs. Only its type checker objects.
+        if all(map(_MIXED_NUMBERS.search, str(error).split("\nERROR: "))):
+            return _environment().compile(expression, disable_check=True)
+        raise
 
 
 def problem_with(expression: str) -> str | None:
@@ -50,8 +57,9 @@ def problem_with(expression: str) -> str | None:
     try:
         gives = _compiled(expression).return_type().name()
     except RuntimeError as error:
-        first = re.split(r"\nERROR: ", _STATUS.sub("", str(error)))[0]
-        return _PLACE.sub(r"line \1, column \2: ", first)
+        errors = _STATUS.sub("", str(error)).split("\nERROR: ")
+        first = next(each for each in errors if not _MIXED_NUMBERS.search(each))
+        return _PLACE.sub(r"line \1, column \2: ", first.partition("\n")[0])
     if gives not in ("BOOL", "DYN"):
         return f"it must give true or false, and it gives {gives.lower()}"
     for pattern in _PATTERN.finditer(expression):

@@ -20,12 +20,20 @@ from spanscore.scorers.text import spaced
 
 Rulebook = tuple[Compiled, ...]
 _MIN_SAID_WORDS = 3
+_ADKS_IDENTITY = re.compile(r'^You are an agent\. Your internal name is "', re.M)
 
 
 def rulebook_for(call: ModelCall, settings: Settings) -> Rulebook:
     instruction = call.instruction or ""
     for text in call.injected:
         instruction = instruction.replace(text, '"…".')
+    if (
+        not call.injected
+        and (identity := _ADKS_IDENTITY.search(instruction))
+        and instruction[: identity.start()].strip()
+    ):
+        # In a request that was not watched, ADK's own text is known by its place after the author's.
+        instruction = instruction[: identity.start()]
     # A transcript need not declare its tools.
     guesses_tools = call.span is None and not call.tools.value
     own = settings.for_agent(call.agent)

@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from spanscore import faults
 from spanscore.config import AgentSettings, Check, Settings
 from spanscore.jsonlike import NO_FIELDS, NULL, dumps
 from spanscore.record.steps import KINDS, BaseStep, ModelCall, ToolCall
@@ -57,6 +58,9 @@ class Adherence(Scorer):
 def _verdicts(step: BaseStep, context: Context) -> dict[Check, Verdict]:
     verdicts = run_checks(checks_on(step, context.settings), step, context.before)
     context.memo(_Verdicts)[step.started] = verdicts
+    for check, verdict in verdicts.items():
+        if not isinstance(verdict, bool):
+            faults.warn(f'The check "{check.name}" could not be evaluated on a step: {verdict.safe_cause}.')
     return verdicts
 
 
@@ -67,7 +71,9 @@ def _score_call(step: ToolCall, context: Context) -> Score:
 
 def _score_text(step: ModelCall, context: Context) -> Score | Review:
     directives, is_answer = rulebook_for(step, context.settings), step.is_answer and not step.error
-    subject = Subject(step.text, is_answer, context.run.user_message, verdicts=_verdicts(step, context))
+    subject = Subject(
+        step.text, is_answer, context.run.user_message, None, _verdicts(step, context), step.own_text
+    )
     score = score_adherence(directives, subject)
     if not (context.has_model and is_answer and step.parent):
         return score
@@ -89,7 +95,7 @@ def _score_agent(step: BaseStep, context: Context) -> Score | None:
     use = ToolUse(
         [child for child in context.children if isinstance(child, ToolCall)],
         called | context.earlier_turns.tools_called,
-        answer and without_thoughts(answer),
+        answer and without_thoughts(last.written).strip(),
         context.run.user_message,
         context.earlier_turns.last_answer,
         last.instruction or "",
@@ -100,7 +106,7 @@ def _score_agent(step: BaseStep, context: Context) -> Score | None:
     ]
     held: dict[Check, Verdict] = {check: verdict for check, verdict in below if verdict is True}
     held |= {check: verdict for check, verdict in below if not isinstance(verdict, bool)}
-    subject = Subject(answer, True, context.run.user_message, use, held)
+    subject = Subject(answer, True, context.run.user_message, use, held, last.own_text)
     score = score_adherence(rulebook_for(last, context.settings), subject)
     # So does a broken rule on text, which is the model call's failure.
     of_text = context.scores_of(last).get(ADHERENCE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from spanscore.jsonlike import dumps
-from spanscore.record.steps import TRANSFER_TOOL
+from spanscore.record.steps import TRANSFER_TOOL, UNKNOWN
 from spanscore.scorers.adherence.bounds import Bound
 from spanscore.scorers.adherence.consent import consent
 from spanscore.scorers.adherence.replies import is_aside, repeats
@@ -24,12 +24,17 @@ def _has_concluded(use: ToolUse) -> bool:
     return bool(use.calls) or not repeats(use.answer, f"{use.instruction} {use.previous_answer}")
 
 
+def _may_have_called(use: ToolUse, tool: str) -> bool:
+    return tool in use.called_before or UNKNOWN in use.called_before
+
+
 def must_call(*tools: str, every_turn: bool) -> ToolRule:
     def check(use: ToolUse) -> Outcome:
         if any(call.name in tools for call in use.calls):
             return True
-        was_called = any(tool in use.called_before for tool in tools)
-        if (was_called and not every_turn) or not _has_concluded(use):
+        was_called = any(_may_have_called(use, tool) for tool in tools)
+        # A run with no message goes on with a turn that was paused.
+        if (was_called and not (every_turn and use.user_message)) or not _has_concluded(use):
             return None
         return "it answered without the call"
 
@@ -53,7 +58,7 @@ def call_no_tool() -> ToolRule:
 def how_often(tool: str | None, bound: Bound) -> ToolRule:
     def check(use: ToolUse) -> Outcome:
         count = sum(call.name == tool if tool else call.name not in CONTROL_TOOLS for call in use.calls)
-        if count < bound.low and (tool in use.called_before or not _has_concluded(use)):
+        if count < bound.low and (_may_have_called(use, tool or "") or not _has_concluded(use)):
             return None
         return bound.low <= count <= bound.high or f"it made {count} calls"
 
@@ -65,7 +70,9 @@ def in_order(first: str, second: str) -> ToolRule:
         names = [call.name for call in use.calls]
         if second not in names:
             return None
-        return first in use.called_before or first in names[: names.index(second)] or f"{second} came first"
+        if first in use.called_before or first in names[: names.index(second)]:
+            return True
+        return None if UNKNOWN in use.called_before else f"{second} came first"
 
     return ToolRule("tool order", f"call {first} before {second}", check)
 
@@ -99,9 +106,10 @@ def transfer(target: str, *, banned: bool) -> ToolRule:
 
 def confirm_first(guarded: Collection[str]) -> ToolRule:
     def check(use: ToolUse) -> Outcome:
-        made = [call.name for call in use.calls if call.name in guarded and not has_failed(call)]
+        calls = [call for call in use.calls if call.name in guarded]
+        made = [call.name for call in calls if not call.confirmation and not has_failed(call)]
         if not made:
-            return None
+            return any(call.confirmation for call in calls) or None
         verbs = stems(key_words(name)[0] for name in made if key_words(name))
         agreed = consent(use.user_message, use.previous_answer, verbs)
         if agreed is None:

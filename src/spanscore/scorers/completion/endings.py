@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from spanscore.jsonlike import CUT, NULL, leaves
 from spanscore.record.steps import (
+    INTERRUPTED,
     TRANSFER_TOOL,
     BaseStep,
     Container,
@@ -28,6 +29,7 @@ ENDINGS: dict[str, tuple[Label, str]] = {
     "output": ("pass", "The run ended with the output of a tool or a node."),
     "paused": ("pass", "The run is paused, and waits for the user or for a long-running tool."),
     "transfer": ("pass", "The run ended by handing over."),
+    "interrupted": ("pass", "The user broke into the answer."),
     "exception": ("fail", "An exception ended the run."),
     "model_error": ("fail", "A model error ended the run."),
     "malformed_call": ("fail", "A malformed tool call ended the run."),
@@ -39,12 +41,14 @@ ENDINGS: dict[str, tuple[Label, str]] = {
     "cancelled": ("unscored", "The caller cancelled the run before it had an answer."),
     "unfinished": ("unscored", "The record stops before the run has an answer."),
     "unread": ("unscored", "The final answer could not be read."),
+    "remote": ("unscored", "A remote agent gave the answer, and what it had to go by cannot be seen."),
 }
 
 _BY_REASON = {
     **dict.fromkeys(("MAX_TOKENS", "LENGTH", "MAX_OUTPUT_TOKENS"), "token_limit"),
     **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), "malformed_call"),
     **dict.fromkeys((*BLOCKING_REASONS, "CONTENT_FILTER", "ERROR"), "model_error"),
+    INTERRUPTED: "interrupted",
 }
 _EMPTY_REPLY = "MODEL_RETURNED_NO_CONTENT"
 _HANDS_OVER = wordset("transfer handoff handover hand escalate")
@@ -127,7 +131,7 @@ def _last_word(steps: Sequence[BaseStep], everything: Sequence[BaseStep], is_ove
             if step.stopped == "error":
                 return Ending("exception", step.error or "")
             if step.kind != "workflow" and step.result != NULL:
-                return Ending("paused" if is_paused else "output")
+                return Ending("paused" if is_paused else "remote" if step.is_remote else "output")
         elif isinstance(step, ModelCall):
             if ending := _by_reply(step):
                 return Ending("paused") if is_paused and ending.kind == "answer" else ending
@@ -177,7 +181,7 @@ def _by_call(last: ToolCall, everything: Sequence[BaseStep], went_on: bool) -> E
                 step for step in everything if call.started in (each.started for each in step.ancestors())
             ]
             inner = _last_word(inside, everything, is_over=False) if inside else Ending("output")
-            return inner if ENDINGS[inner.kind][0] == "fail" else Ending("output")
+            return inner if ENDINGS[inner.kind][0] == "fail" or inner.kind == "remote" else Ending("output")
     return None
 
 

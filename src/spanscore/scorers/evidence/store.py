@@ -9,10 +9,18 @@ from typing import Any, NamedTuple
 
 from spanscore.config import Settings
 from spanscore.jsonlike import CUT, NO_FIELDS, NO_ITEMS, NULL, Json, leaves
-from spanscore.record.steps import BaseStep, Container, ModelCall, RunStart, ToolCall
+from spanscore.record.steps import FINISH_TOOL, BaseStep, Container, ModelCall, RunStart, ToolCall
 from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, Relays
 from spanscore.scorers.evidence.source import compact
-from spanscore.scorers.tool_calls import CONTROL_TOOLS, has_failed, payload_of, writes
+from spanscore.scorers.spoken_numbers import as_digits, with_every_reading
+from spanscore.scorers.tool_calls import (
+    CONTROL_TOOLS,
+    has_failed,
+    payload_of,
+    shows_media,
+    task_result,
+    writes,
+)
 
 MAX_EVIDENCE_BYTES = 16_000_000
 _CUT = CUT.encode()
@@ -78,11 +86,12 @@ class EvidenceStore:
         return self._evidence.shown.size + self._evidence.written.size + hashes
 
     def mark(self, turn: Turn, step: BaseStep) -> Mark:
+        reply = step.issued_by if isinstance(step, ToolCall) else step
         return Mark(
             self._evidence,
             self._position,
             self._turn,
-            self._is_incomplete,
+            self._is_incomplete or (isinstance(reply, ModelCall) and reply.has_gaps),
             turn.prompts.get(step.decided_at, ()),
         )
 
@@ -90,7 +99,8 @@ class EvidenceStore:
         self._turn, self._is_inner = self._turn + 1, False
         if run.user_message:
             asks = "?" in run.user_message
-            self._add("user", run.user_message, relays=Relays.ANYTHING if asks else Relays.IDENTIFIERS)
+            message = with_every_reading(run.user_message) if run.is_spoken else run.user_message
+            self._add("user", message, relays=Relays.ANYTHING if asks else Relays.IDENTIFIERS)
         if run.responses != NO_ITEMS:
             self._add("tool", run.responses, relays=Relays.ARGUMENTS)
         self._add_state(run.state)
@@ -119,9 +129,10 @@ class EvidenceStore:
             turn.parents.add(step.parent.started)
 
     def _add_prompt(self, step: ModelCall) -> tuple[int, ...]:
+        context = map(with_every_reading, step.context) if step.is_spoken else step.context
         pieces: list[tuple[Origin, Any, Relays]] = [
             ("instruction", step.instruction or NULL, Relays.STORED),
-            *(("instruction", text, Relays.ANYTHING) for text in step.context),
+            *(("instruction", text, Relays.ANYTHING) for text in context),
             ("schema", step.tools, Relays.NOTHING),
             ("schema", step.output_schema, Relays.NOTHING),
         ]
@@ -140,18 +151,32 @@ class EvidenceStore:
 
     def _take_text(self, step: ModelCall) -> None:
         self._note_state(step.state_delta)
-        if not step.text.strip():
+        if step.own_text is not None:
+            # Code may have made its words from the model's, so they excuse a value and prove none.
+            own = set(step.own_text.split())
+            self._add(
+                "state", " ".join(word for word in step.text.split() if word not in own), is_hearsay=True
+            )
+        has_gaps = step.has_gaps or bool(step.queries and step.sources == NO_ITEMS)
+        self._take_answer(step, as_digits(step.written) if step.is_spoken else step.written, has_gaps)
+
+    def _take_answer(self, step: BaseStep, text: str, has_gaps: bool) -> None:
+        if not text.strip():
             return
         if self._settings.for_agent(step.agent).creative:
-            self._add("state", step.text)
+            self._add("state", text)
             return
-        if step.has_gaps or (step.queries and step.sources == NO_ITEMS):
-            self._add("state", step.text, is_hearsay=True)
-        self._answers.append(self._add("model", step.text.strip(), is_stored=bool(step.state_delta)))
+        if has_gaps:
+            self._add("state", text, is_hearsay=True)
+        is_stored = bool(step.state_delta) or step.name == FINISH_TOOL
+        self._answers.append(self._add("model", text.strip(), is_stored=is_stored))
 
     def _take_call(self, turn: Turn, step: ToolCall) -> None:
+        if step.name == FINISH_TOOL and step.args:
+            self._take_answer(step, task_result(step), bool(step.issued_by and step.issued_by.has_gaps))
         if step.name in CONTROL_TOOLS:
             return
+        self._is_incomplete |= shows_media(step)
         call = None
         if step.args:
             if step.issued_by and step.issued_by.has_gaps:

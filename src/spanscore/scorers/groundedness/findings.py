@@ -16,7 +16,7 @@ OF_ANOTHER_RECORD = "belongs to another record"
 CONTRADICTED = "contradicts the evidence"
 UNFAMILIAR = "has little in common with the evidence"
 PAST_THE_LIMIT = (
-    "Part of the evidence is missing or past the size limit, so what is not found may still be true."
+    "Part of the evidence is missing, unreadable or too large, so what is not found may still be true."
 )
 MAX_FINDINGS = 50
 _MAX_EXPLAINED = 5

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from spanscore.config import Settings
 from spanscore.jsonlike import NO_ITEMS, Json, freeze
-from spanscore.record.steps import UNKNOWN, BaseStep, ModelCall, RunStart, ToolCall, in_sibling_branches
+from spanscore.record.steps import (
+    FINISH_TOOL,
+    INTERRUPTED,
+    UNKNOWN,
+    BaseStep,
+    Container,
+    ModelCall,
+    RunStart,
+    ToolCall,
+    in_sibling_branches,
+)
 from spanscore.score import GROUNDEDNESS, Score, unscored
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.evidence.store import EvidenceStore, Mark, Turn
@@ -18,10 +28,12 @@ from spanscore.scorers.groundedness.activity import Activity
 from spanscore.scorers.groundedness.answer import check_text, for_review, score_text
 from spanscore.scorers.groundedness.arguments import confident_findings, score_arguments, trace_arguments
 from spanscore.scorers.groundedness.confidence import weigh
-from spanscore.scorers.groundedness.findings import evidence_for_a_model, worth_asking
+from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, evidence_for_a_model, worth_asking
 from spanscore.scorers.groundedness.provenance import attest
+from spanscore.scorers.groundedness.speech import as_checked
+from spanscore.scorers.groundedness.tracing import trace_text
 from spanscore.scorers.review import DoubtsReview, Review
-from spanscore.scorers.tool_calls import CONTROL_TOOLS, may_have_acted
+from spanscore.scorers.tool_calls import CONTROL_TOOLS, may_have_acted, task_result
 
 UNSEEN_SOURCE = "A value comes from an earlier answer whose evidence is not in the session's history."
 _MAX_STEPS = 300
@@ -32,27 +44,32 @@ class Groundedness(Scorer):
     kinds = ("llm", "tool")
     version = "local/2"
 
+    def applies_to(self, step: BaseStep, children: Sequence[BaseStep]) -> bool:
+        is_unseen = getattr(step, "is_remote", False) or (
+            isinstance(step, ModelCall) and step.is_spoken and step.is_unread
+        )
+        return is_unseen or super().applies_to(step, children)
+
     def score(self, step: BaseStep, context: Context) -> Score | Review | None:
+        if isinstance(step, Container):
+            return unscored(GROUNDEDNESS, "The agent is remote, so what it had to go by cannot be seen.")
         view = view_for(step, context.mark, context.turn, context.settings, explains=context.explains)
+        if isinstance(step, ToolCall) and step.name == FINISH_TOOL and step.args:
+            return _score_text(task_result(step), step, view, context)
         if isinstance(step, ToolCall):
             score = score_call(step, view, context.settings)
             is_open = context.has_model and score.label != "fail"
             return _with_doubts(score, step, view, context) if is_open else score
         assert isinstance(step, ModelCall)
-        if context.settings.for_agent(step.agent).creative:
-            return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
+        if not step.written.strip():
+            why = "The speech has no transcript." if step.is_unread else "Code wrote this text, and no model."
+            return unscored(GROUNDEDNESS, why)
         if step.queries and step.sources == NO_ITEMS:
             return unscored(GROUNDEDNESS, "The model searched, and the response does not say what it found.")
-        activity = _activity_before(step, context)
-        checked = check_text(step.text, view, activity, step.agent)
-        score = _unless_hearsay(
-            score_text(checked, view, by_wording=False),
-            view,
-            lambda trusting: bool(check_text(step.text, trusting, activity, step.agent).findings),
-        )
-        if score.reason == UNSEEN_SOURCE or not context.has_model:
-            return score
-        return for_review(score, checked, view, context.run.user_message)
+        if step.is_spoken:
+            text = as_checked(step.written, view, is_cut_off=step.finish_reason == INTERRUPTED)
+            return _score_text(text, step, view, context)
+        return _score_text(step.written, step, view, context)
 
     def evaluate(self, output: str, context: Any, input: str = "") -> Score | Review:
         """A text that is meant to rest on `context` alone: text, JSON-like data, or a list of texts."""
@@ -72,6 +89,33 @@ class Groundedness(Scorer):
         return replace(review, from_evaluate=True)
 
 
+def _score_text(text: str, step: BaseStep, view: View, context: Context) -> Score | Review:
+    if context.settings.for_agent(step.agent).creative:
+        return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
+    activity = _activity_before(step, context)
+    checked = check_text(text, view, activity, step.agent)
+    score = _unless_hearsay(
+        score_text(checked, view, by_wording=False),
+        view,
+        lambda trusting: bool(check_text(text, trusting, activity, step.agent).findings),
+    )
+    if score.findings and text != getattr(step, "written", None):
+        # Places in a rewritten text would point at the wrong words.
+        score = score._with(findings=tuple(replace(each, start=None, end=None) for each in score.findings))
+    if score.reason == UNSEEN_SOURCE or not context.has_model:
+        return score
+    return for_review(score, checked, view, context.run.user_message)
+
+
+def inventions_in(reply: ModelCall, view: View, settings: Settings) -> list[str]:
+    if view.is_incomplete or settings.for_agent(reply.agent).creative:
+        return []
+    findings = weigh(
+        trace_text(reply.written, view.trusting_hearsay()).proposals, settings, reply.agent
+    ).confident
+    return [each.value for each in findings if each.problem == NOT_IN_EVIDENCE]
+
+
 def _with_doubts(score: Score, call: ToolCall, view: View, context: Context) -> Score | Review:
     proposals = trace_arguments(call, view, context.settings).proposals
     doubts = worth_asking(weigh(proposals, context.settings, call.agent).doubtful, view)
@@ -85,7 +129,7 @@ def _with_doubts(score: Score, call: ToolCall, view: View, context: Context) -> 
     )
 
 
-def _activity_before(step: ModelCall, context: Context) -> Activity:
+def _activity_before(step: BaseStep, context: Context) -> Activity:
     seen = [
         each
         for each in context.earlier[-_MAX_STEPS:]

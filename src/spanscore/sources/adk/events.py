@@ -2,57 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
-
 from google.adk.events import Event
-from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
-from spanscore.credentials import is_credential
-from spanscore.jsonlike import Json, clean_text, freeze
+from spanscore.jsonlike import Json, freeze
 from spanscore.record.builder import Draft
 from spanscore.sources.adk.live_run import Frame
-from spanscore.sources.adk.prompts import read_prompt, user_text
+from spanscore.sources.adk.prompts import user_text
+from spanscore.sources.adk.replies import is_from_model, take_model_output
+from spanscore.sources.adk.state import captured_state
 from spanscore.sources.files.adk_events import REQUEST_PREFIX, route_text
-from spanscore.sources.genai_content import finish_reason, read_grounding
-
-
-def captured_state(state: Mapping[str, Any]) -> dict[str, Json]:
-    """A copy of the state, less ADK's own keys and any credential."""
-    return {
-        clean_text(key): Json.capture(value)
-        for key, value in state.items()
-        if not key.startswith(("_adk", "temp:_adk", "__")) and not is_credential(key, value)
-    }
-
-
-def start_model_call(agent: Frame, request: LlmRequest | None) -> Frame:
-    """Without a request, the model goes on from the last one, as it does in a stream."""
-    for earlier in list(agent.open):
-        earlier.finish()
-    previous = agent.last_model_call
-    call = agent.last_model_call = agent.start(Draft("llm", "model", agent.step.agent))
-    if request is not None:
-        call.injected, agent.injected = agent.injected, []
-        # Not before the end, since the agent's own callbacks may still change the request.
-        call.on_finish = partial(_keep_prompt, call, request, getattr(agent.subject, "output_schema", None))
-    elif previous is not None and previous.prompt is not None:
-        _set_prompt(call, previous.step.name, previous.prompt)
-    return call
-
-
-def _keep_prompt(call: Frame, request: LlmRequest, output_schema: Any) -> None:
-    prompt = read_prompt(request, call.user_text, output_schema)
-    injected = dict.fromkeys(clean_text(text) for text in call.injected)
-    prompt["injected"] = [text for text in injected if text and text in prompt["instruction"]]
-    _set_prompt(call, request.model or "model", prompt)
-
-
-def _set_prompt(call: Frame, model: str, prompt: dict[str, Any]) -> None:
-    call.step.name, call.prompt = model, prompt
-    call.step.fields.update(prompt)
 
 
 def take_event(frame: Frame, event: Event) -> None:
@@ -72,8 +31,8 @@ def take_event(frame: Frame, event: Event) -> None:
     delta = captured_state(actions.state_delta) if actions.state_delta and not event.partial else {}
     if responses := [part.function_response for part in parts if part.function_response]:
         _take_results(frame, event, responses, delta)
-    elif frame.last_model_call is not None and _is_from_model(event, frame.last_model_call):
-        _take_model_output(frame, event, delta)
+    elif frame.last_model_call is not None and is_from_model(event, frame.last_model_call):
+        take_model_output(frame, event, delta)
     elif not event.partial:
         _take_code_output(frame, event, delta)
 
@@ -102,60 +61,14 @@ def _take_results(
                 route=event.actions.transfer_to_agent,
                 skips_summary=bool(event.actions.skip_summarization),
             )
+            call.step["has_media"] = bool(response.parts)
+            if response.id in event.actions.requested_tool_confirmations:
+                call.step["confirmation"] = "asked"
             call.finish()
             delta = {}
         else:
             frame.start(Draft("node", response.name or "result", result=result)).finish()
     frame.step.add_state(delta)
-
-
-def _is_from_model(event: Event, call: Frame) -> bool:
-    return bool(
-        event.content
-        or event.error_code
-        or event.finish_reason
-        or event.grounding_metadata
-        or event.output_transcription
-        or (event.turn_complete and call.is_open)
-    )
-
-
-def _take_model_output(agent: Frame, event: Event, delta: dict[str, Json]) -> None:
-    parts = (event.content.parts if event.content else None) or ()
-    calls = [part.function_call for part in parts if part.function_call]
-    if calls and all((each.name or "").startswith(REQUEST_PREFIX) for each in calls):
-        return
-    if event.content and event.content.role == "user":
-        return
-    call = agent.last_model_call
-    if call is None or not call.is_open:
-        call = start_model_call(agent, None)
-    text = "".join(part.text for part in parts if part.text and not part.thought)
-    text = text or (event.output_transcription and event.output_transcription.text) or ""
-    step = call.step
-    if event.grounding_metadata:
-        sources, queries = read_grounding(event.grounding_metadata.model_dump(exclude_none=True))
-        _add_sources(step, sources)
-        step["queries"] = queries or step["queries"]
-    if event.partial:
-        call.partial_text.append(text)
-        return
-    step["text"] = (step["text"] or "") + clean_text(text)
-    _add_sources(step, [part.code_execution_result.output for part in parts if part.code_execution_result])
-    step["calls_tools"] = bool(
-        step["calls_tools"] or calls or any(part.executable_code for part in parts[-1:])
-    )
-    step["has_media"] = bool(step["has_media"] or any(part.inline_data or part.file_data for part in parts))
-    step["error"], step["finish_reason"] = event.error_code, finish_reason(event.finish_reason)
-    step.add_state(delta)
-    if calls or event.finish_reason or event.turn_complete or not agent.live.is_streaming:
-        call.finish()
-
-
-def _add_sources(step: Draft, found: list[Any]) -> None:
-    if found:
-        known = step["sources"] or []
-        step["sources"] = known + [freeze(source) for source in found if source not in known]
 
 
 def _take_code_output(frame: Frame, event: Event, delta: dict[str, Json]) -> None:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from google.adk.agents import InvocationContext
 from google.adk.events import Event
@@ -16,7 +16,7 @@ from google.genai import types
 from spanscore import faults
 from spanscore.config import Check, Settings
 from spanscore.engine.engine import Engine
-from spanscore.record.steps import BaseStep, ToolCall
+from spanscore.record.steps import BaseStep, ModelCall, ToolCall
 from spanscore.scorers.adherence.checks import checks_on, run_checks
 from spanscore.scorers.call_log import NOT_EXECUTED
 from spanscore.scorers.facts import visits
@@ -30,9 +30,12 @@ from spanscore.scorers.guard import (
 )
 from spanscore.scorers.loops.calls import LoopFinder
 from spanscore.sources.adk.live_run import Frame
+from spanscore.sources.files.adk_events import UNFOUNDED
 
 GUARD_ACTION = "spanscore.guard.action"
 _MAX_BLOCK_S = 0.008
+
+Answer = TypeVar("Answer")
 
 
 class Halt(BaseException):
@@ -80,6 +83,29 @@ class GuardHook:
                 call.container(), objection.rule, "the agent kept repeating a call that was refused"
             )
         return {"error": objection.message}
+
+    async def note_inventions(self, agent: Frame, event: Event) -> None:
+        """Note on an inner agent's answer what it made up. Another replica cannot see what it looked up."""
+        with faults.contained("guard"):
+            answered = [each.id for each in event.get_function_responses() if self._guard.grounded_tools]
+            calls = {
+                each.step.started for each in agent.open if each.passes and each.step["call_id"] in answered
+            }
+            answers = [
+                step
+                for step in (agent.live.finished if calls else ())
+                if isinstance(step, ModelCall)
+                and step.is_answer
+                and any(each.started in calls for each in step.ancestors())
+            ]
+            if answers and (values := await _off_the_loop([partial(self._inventions, answers)])):
+                event.custom_metadata = {
+                    **(event.custom_metadata or {}),
+                    UNFOUNDED: {"v": 1, "values": values},
+                }
+
+    def _inventions(self, answers: Sequence[ModelCall]) -> list[str]:
+        return sorted({value for answer in answers for value in self._engine.inventions(answer)})
 
     def check_pass(self, parent: Frame, child_name: str) -> None:
         """End the run if `child_name` has had all its passes under `parent`."""
@@ -131,9 +157,9 @@ class GuardHook:
         return object_to_breach(self._guard, call, verdicts)
 
 
-async def _off_the_loop(checks: Sequence[Callable[[], Objection | None]]) -> Objection | None:
-    """The first objection. A quick one is waited for, so that parallel calls keep their order."""
-    answer: Future[Objection | None] = Future()
+async def _off_the_loop(checks: Sequence[Callable[[], Answer | None]]) -> Answer | None:
+    """The first answer. A quick one is waited for, so that parallel calls keep their order."""
+    answer: Future[Answer | None] = Future()
     answer.set_running_or_notify_cancel()
 
     def run() -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from google.adk.apps import App
 
+_REMOTE = ("RemoteA2aAgent", "ManagedAgent", "LangGraphAgent", "AntigravityAgent")
 _KEY_FIELDS = ("credential_key", "_credential_key", "external_access_token_key")
 _HOLDS_KEYS = re.compile(r"(?:auth|credentials?)_(?:config|manager)$|^_tools$")
 
@@ -22,6 +23,16 @@ def everything_under(root: Any) -> list[Any]:
             if not any(inner is known for known in found):
                 found.append(inner)
     return found
+
+
+def is_remote(agent: Any) -> bool:
+    """Whether the agent's model works where no tap sees it. These classes need extras to be imported."""
+    return any(each.__name__ in _REMOTE for each in type(agent).__mro__)
+
+
+def is_delegated_to(agent: Any) -> bool:
+    """Whether the agent's input is written by another agent's model."""
+    return getattr(agent, "mode", None) == "task" and hasattr(getattr(agent, "parent_agent", None), "tools")
 
 
 def credential_keys(root: Any) -> Iterator[str]:

@@ -15,6 +15,7 @@ from spanscore.engine.engine import Engine
 from spanscore.jsonlike import clean_text
 from spanscore.record.builder import Draft, RunBuilder
 from spanscore.record.steps import BaseStep, Kind, SpanRef, Stop
+from spanscore.sources.adk.authorship import Written
 
 
 class SpanHolder(Protocol):
@@ -26,13 +27,25 @@ class SpanHolder(Protocol):
 
     def mark_due(self, span: SpanRef) -> None: ...
 
+    def expect_turn(self, span: SpanRef) -> None: ...
+
+    def end_turns(self, span: SpanRef) -> None: ...
+
+
+class Turns(Protocol):
+    """Splits a voice connection into runs."""
+
+    def begin(self) -> None: ...
+
+    def submit(self, frame: Frame) -> None: ...
+
 
 @dataclass(eq=False)
 class LiveRun:
     engine: Engine
     spans: SpanHolder
     is_sampled: bool
-    is_live: bool = False  # Under `run_live`.
+    turns: Turns | None = None  # Under `run_live`.
     is_streaming: bool = False
     builder: RunBuilder = field(default_factory=RunBuilder)
     # Events on their way up from the frame that made them to the runner.
@@ -65,6 +78,10 @@ class Frame:
     partial_text: list[str] = field(default_factory=list)
     prompt: dict[str, Any] | None = None
     injected: list[str] = field(default_factory=list)  # What ADK has added to the next instruction.
+    is_voice: bool = False  # The agent has a live connection.
+    request: Any = None  # That of the connection.
+    task: str = ""  # What another model asked of this agent.
+    written: Written = field(default_factory=Written)
     on_finish: Callable[[], None] | None = None
 
     @property
@@ -76,6 +93,8 @@ class Frame:
         return self.parent if self.step.is_leaf and self.parent else self
 
     def start(self, step: Draft, subject: Any = None) -> Frame:
+        if step.is_leaf and self.live.turns:
+            self.live.turns.begin()
         step["time_ns"] = time.time_ns()
         step.branch = step.branch or self.step.branch
         self.live.builder.start(step, self.step)
@@ -113,20 +132,23 @@ class Frame:
         for child in list(self.open):
             child.finish(stopped, error if child.step.is_leaf else None)
         live, step, on_finish = self.live, self.step, self.on_finish
-        self.on_finish = self.subject = self.last_model_call = None
+        self.on_finish = self.subject = self.last_model_call = self.request = None
+        if self.partial_text and not step["text"]:
+            step["text"] = clean_text("".join(self.partial_text))
         if on_finish:
             with faults.contained("taps", live.abort):
                 on_finish()
         step["stopped"], step["error"] = step["stopped"] or stopped, step["error"] or error
-        if self.partial_text and not step["text"]:
-            step["text"] = clean_text("".join(self.partial_text))
         live.builder.finish(step)
         if self.parent is not None:
             self.parent.open.remove(self)
         if step["span"]:
             live.spans.mark_due(step["span"])
         live.finished.append(step.frozen)
-        live.engine.submit(step.frozen)
+        if live.turns:
+            live.turns.submit(self)
+        else:
+            live.engine.submit(step.frozen)
 
 
 # The innermost open frame. False inside a run that is not sampled.

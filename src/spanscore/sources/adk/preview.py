@@ -21,7 +21,7 @@ from google.genai import _transformers
 from spanscore.jsonlike import Json
 from spanscore.record.steps import ModelCall, SpanRef
 from spanscore.sources.adk.inspecting import everything_under, tool_names
-from spanscore.sources.adk.prompts import declared_tools, json_schema_of, user_text
+from spanscore.sources.adk.prompts import answer_schema, declared_tools, user_text
 
 _TOOLSET_TIMEOUT_S = 30
 
@@ -50,7 +50,7 @@ async def prompts_of(root: Any, warn: Callable[[str], None]) -> list[ModelCall]:
                 span=SpanRef("", ""),
                 instruction=await _instruction(agent, plugins, warn),
                 tools=Json.capture(await _tools(agent, warn)),
-                output_schema=Json.capture(json_schema_of(agent.output_schema)),
+                output_schema=Json.capture(answer_schema(agent)),
             )
         )
     return prompts

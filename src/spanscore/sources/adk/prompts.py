@@ -15,6 +15,8 @@ from spanscore.jsonlike import CUT, Json, clean_text
 _OTHER_AGENTS_WORDS = "For context:"
 _INSTRUCTION_START, _INSTRUCTION_END = "<<<BEGIN_SYSTEM_INSTRUCTION>>>", "<<<END_SYSTEM_INSTRUCTION>>>"
 _MAX_CONTENTS = 24
+# Tools that the provider runs, and whose finds no response holds in full.
+_UNREPORTED_TOOLS = ("url_context", "mcp_servers")
 
 
 def user_text(content: types.Content | None) -> str:
@@ -25,8 +27,11 @@ def user_text(content: types.Content | None) -> str:
     )
 
 
-def read_prompt(request: LlmRequest, message: str, output_schema: Any) -> dict[str, Any]:
-    """The fields of a `ModelCall` that say what it was shown. `message` is the user's, which is known."""
+def read_prompt(request: LlmRequest, agent: Any, message: str, task: str = "") -> dict[str, Any]:
+    """The fields of a `ModelCall` that say what it was shown.
+
+    `message` is the user's, which is known. `task` is what another model asked, which is no evidence.
+    """
     system = request.config.system_instruction
     instruction = (
         system if isinstance(system, str) else user_text(system) if isinstance(system, types.Content) else ""
@@ -37,14 +42,25 @@ def read_prompt(request: LlmRequest, message: str, output_schema: Any) -> dict[s
             instruction += (
                 "\n\n" + text.rpartition(_INSTRUCTION_START)[2].partition(_INSTRUCTION_END)[0].strip()
             )
-        else:
+        elif text != task:
             context.append(text)
     return {
         "instruction": clean_text(instruction),
         "context": context,
         "tools": Json.capture(declared_tools(request)),
-        "output_schema": Json.capture(json_schema_of(output_schema)),
+        "output_schema": Json.capture(answer_schema(agent)),
+        "has_gaps": bool(request.config.cached_content or _has_tool(request, _UNREPORTED_TOOLS)),
     }
+
+
+def answer_schema(agent: Any) -> dict[str, Any] | None:
+    """A task agent's schema is for what it hands back, and its text is for the user."""
+    is_task = getattr(agent, "mode", None) == "task"
+    return None if is_task else json_schema_of(getattr(agent, "output_schema", None))
+
+
+def _has_tool(request: LlmRequest, kinds: tuple[str, ...]) -> bool:
+    return any(getattr(tool, kind, None) is not None for tool in request.config.tools or () for kind in kinds)
 
 
 def declared_tools(request: LlmRequest) -> dict[str, dict[str, Any]]:
@@ -74,6 +90,12 @@ def _injected_texts(contents: list[types.Content], message: str) -> list[str]:
             is_past_message |= text == message
             if text and text != message:
                 texts.append(text)
+    # An instruction beside a static one lies before the turn's calls, however many there are.
+    if not any(_INSTRUCTION_START in text for text in texts):
+        older = (
+            each.parts[0].text for each in contents[:-_MAX_CONTENTS] if each.role == "user" and each.parts
+        )
+        texts += [clean_text(text) for text in older if text and _INSTRUCTION_START in text]
     if (
         contents
         and contents[0].role == "user"

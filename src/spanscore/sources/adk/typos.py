@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from fnmatch import filter as filter_names
+from fnmatch import fnmatchcase
 from typing import Any
 
 from spanscore import faults
 from spanscore.config import Settings
 from spanscore.scorers.adherence.expressions import tools_in
 from spanscore.scorers.adherence.tool_names import tools_named_in
+from spanscore.scorers.tool_calls import CONTROL_TOOLS
 from spanscore.sources.adk.inspecting import everything_under, tool_names
 
 _MAX_ROOTS = 100
@@ -37,6 +40,7 @@ class TypoCheck:
                 for name in (check.tool or "*", *tools_in(f"{check.when} {check.require}"))
             ],
         }
+        self._checks = [(name, check) for name, own in settings.agents.items() for check in own.checks]
         self._roots: set[str] = set()
 
     def check(self, root: Any) -> None:
@@ -48,8 +52,19 @@ class TypoCheck:
         slips = [*_near_misses("agents", self._agents, [part.name for part in parts])]
         for setting, names in self._tools.items():
             slips += _near_misses(setting, names, tools)
-        for slip in slips:
+        for slip in slips or self._idle_checks(parts):
             faults.warn(f"{slip} As it is, it has no effect on {root.name}.")
+
+    def _idle_checks(self, parts: list[Any]) -> Iterator[str]:
+        """A check is meant to protect, so one that can never apply is told even if it is no near miss."""
+        for pattern, check in self._checks:
+            agents = [each for each in parts if fnmatchcase(each.name, pattern)]
+            tools = [name for each in agents for name in tool_names(each)]
+            has_toolset = len(tools) < sum(len(getattr(each, "tools", ())) for each in agents)
+            if not agents:
+                yield f"The check {check.name!r} is for {pattern}, and there is no such agent."
+            elif check.tool and not has_toolset and not filter_names([*tools, *CONTROL_TOOLS], check.tool):
+                yield f"The check {check.name!r} is on {check.tool}, which is no tool of {pattern}."
 
 
 def _near_misses(setting: str, names: Iterable[str], known: list[str]) -> Iterator[str]:

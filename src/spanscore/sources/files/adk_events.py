@@ -8,6 +8,7 @@ from typing import Any
 from spanscore import credentials
 from spanscore.jsonlike import Json, dumps
 from spanscore.record.builder import Draft, RecordedRun, RunBuilder
+from spanscore.record.steps import INTERRUPTED
 from spanscore.scorers.tool_calls import unwrap
 from spanscore.sources.fields import field, objects
 from spanscore.sources.genai_content import Message, finish_reason, read_content, read_grounding
@@ -15,6 +16,9 @@ from spanscore.sources.transcript import Transcript
 
 # Calls that ADK makes on its own, to ask the user for something.
 REQUEST_PREFIX = "adk_request_"
+# The guard's note on an event: the values in an inner agent's answer that were in none of its evidence.
+UNFOUNDED = "spanscore.unfounded"
+_REJECTED = {"error": "This tool call is rejected."}
 _ABORTED = "INVOCATION_ABORTED"
 
 
@@ -59,16 +63,23 @@ def read_events(
 ) -> list[RunBuilder]:
     transcript, agents = Transcript(session_id, app), agents or Agents()
     state = _less_credentials(state)
+    first_turns: dict[Any, int] = {}  # By invocation.
     for event in events:
         actions = field(event, "actions")
-        if event.get("partial") or field(actions, "compaction"):
+        if undone := field(actions, "rewind_before_invocation_id"):
+            transcript.next_turn = first_turns.get(undone, transcript.next_turn)
+            state |= _less_credentials(field(actions, "state_delta"))
+        if undone or event.get("partial") or field(actions, "compaction"):
             continue
+        first_turns.setdefault(field(event, "invocation_id"), transcript.next_turn)
         message, delta = read_content(event.get("content")), _less_credentials(field(actions, "state_delta"))
         seconds = event.get("timestamp")
         time_ns = int(seconds * 1e9) if isinstance(seconds, int | float) and 0 < seconds < 1e10 else None
         if event.get("author") == "user":
             state |= delta
-            if event.get("content"):
+            if heard := field(field(event, "input_transcription"), "text"):
+                transcript.user(str(heard), state=dict(state), time_ns=time_ns, is_spoken=True)
+            elif event.get("content") and not _is_a_tasks_result(event, message):
                 responses = [
                     Json.of(result).value
                     for _, name, result in message.results
@@ -78,7 +89,16 @@ def read_events(
         else:
             _add_event(transcript, event, message, time_ns, agents, state).add_state(delta)
             state |= delta
-    return transcript.runs(keep_last=keep_last)
+    runs = transcript.runs(keep_last=keep_last)
+    for run in runs:
+        if not run.fields["user_message"] and any(step["is_spoken"] for step in run.drafts):
+            run.fields["has_gaps"] = True
+    return runs
+
+
+def _is_a_tasks_result(event: dict[str, Any], message: Message) -> bool:
+    """ADK hands a task agent's answer to its caller in the user's name."""
+    return bool(message.results and field(field(event, "node_info"), "path"))
 
 
 def _less_credentials(state: Any) -> dict[str, Any]:
@@ -111,11 +131,14 @@ def _add_event(
     if field(event, "long_running_tool_ids") or len(calls) < len(message.calls):
         speaker["paused"] = True
     for call_id, name, result in message.results:
+        transcript.resume(call_id, speaker, is_confirmed=Json.of(result).value != _REJECTED)
         inside = agents.prompt_inside(author, name or "", state)
-        if call := transcript.result(
-            call_id, name, result, _answer_inside(inside, result) if inside else None
-        ):
+        answer = _answer_inside(inside, result, _unfounded(event)) if inside else None
+        if call := transcript.result(call_id, name, result, answer):
             step = call
+            if call_id in (field(actions, "requested_tool_confirmations") or ()):
+                transcript.hold(call)
+            call["has_media"] = call_id in message.with_media
             call["skips_summary"] = bool(field(actions, "skip_summarization"))
             call["escalated"] = bool(field(actions, "escalate"))
     error = str(field(event, "error_code") or "") or None
@@ -123,7 +146,10 @@ def _add_event(
         speaker["stopped"] = "cancelled"
         return step
     sources, queries = read_grounding(field(event, "grounding_metadata"))
-    text = message.text or str(field(field(event, "output_transcription"), "text") or "")
+    spoken = str(field(field(event, "output_transcription"), "text") or "")
+    text = message.text or spoken
+    if event.get("interrupted") and not text:
+        transcript.interrupt()
     prompt = None if is_node else agents.prompt_of(author, state)
     if prompt is None:
         outputs = [
@@ -131,10 +157,13 @@ def _add_event(
         ]
         speaker["result"] = outputs[0] if len(outputs) == 1 else outputs or None
         speaker["stopped"] = "error" if error else None
-    elif text or calls or sources or queries or message.code_output or error or _is_reply(event, message):
+    elif text or calls or sources or queries or message.found or error or _is_reply(event, message):
         step = transcript.model(speaker, text, calls, queries=queries, time_ns=time_ns, error=error, **prompt)
-        step["sources"], step["has_media"] = sources + message.code_output or None, message.has_media
-        step["finish_reason"] = finish_reason(field(event, "finish_reason"))
+        step["sources"], step["has_media"] = sources + message.found or None, message.has_media
+        step["has_gaps"], step["is_spoken"] = step["has_gaps"] or message.has_gaps, bool(spoken)
+        step["finish_reason"] = (
+            INTERRUPTED if event.get("interrupted") else finish_reason(field(event, "finish_reason"))
+        )
     return step
 
 
@@ -143,10 +172,18 @@ def _is_reply(event: dict[str, Any], message: Message) -> bool:
     return not (message.calls or message.results) and bool(message.has_media or field(event, "finish_reason"))
 
 
-def _answer_inside(prompt: dict[str, Any], result: Any) -> Draft:
-    """An agent that is used as a tool returns its model's text."""
+def _unfounded(event: dict[str, Any]) -> list[str]:
+    note = field(field(event, "custom_metadata"), UNFOUNDED)
+    return list(map(str, note["values"])) if field(note, "v") == 1 else []
+
+
+def _answer_inside(prompt: dict[str, Any], result: Any, unfounded: list[str]) -> Draft:
+    """An agent that is used as a tool returns its model's text. Unseen lookups excuse all but `unfounded`."""
     answer = unwrap(Json.of(result).value)
-    return Draft("llm", "model", text=answer if isinstance(answer, str) else dumps(answer), **prompt)
+    text = answer if isinstance(answer, str) else dumps(answer)
+    for value in unfounded:
+        text = text.replace(value, "\n")
+    return Draft("llm", "model", text=text, **prompt)
 
 
 def route_text(route: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from spanscore.record.builder import RecordedRun
 from spanscore.sources.fields import field, objects
-from spanscore.sources.files.adk_events import read_events
+from spanscore.sources.files.adk_events import Agents, read_events
 from spanscore.sources.genai_content import read_tools
 
 
@@ -32,7 +32,9 @@ def from_old_form(turns: list[dict[str, Any]], name: str, state: Any = None) -> 
     return {"eval_id": name, "conversation": conversation, "session_input": {"state": state}}
 
 
-def read_eval_case(case: dict[str, Any], *, is_over: bool = False) -> list[RecordedRun]:
+def read_eval_case(
+    case: dict[str, Any], agents: Agents | None = None, *, is_over: bool = False
+) -> list[RecordedRun]:
     """Eval sets often leave out tool results, the instruction and the answer.
 
     `is_over` says that the turns were really run, so that a missing answer was never given.
@@ -41,7 +43,11 @@ def read_eval_case(case: dict[str, Any], *, is_over: bool = False) -> list[Recor
     turns = objects(case.get("conversation"), "conversation")
     events = [event for turn in turns for event in events_of(turn)]
     runs = read_events(
-        events, field(case, "eval_id"), field(session, "app_name") or "app", field(session, "state") or {}
+        events,
+        field(case, "eval_id"),
+        field(session, "app_name") or "app",
+        field(session, "state") or {},
+        agents,
     )
     for run, turn in zip(runs, turns, strict=False):
         run.fields["has_gaps"] = any(step.kind == "tool" and step["result"] is None for step in run.drafts)
@@ -49,7 +55,8 @@ def read_eval_case(case: dict[str, Any], *, is_over: bool = False) -> list[Recor
         for step in run.drafts:
             details = field(field(field(turn, "app_details"), "agent_details"), step.agent or "")
             if step.kind == "llm":
-                step["instruction"] = field(details, "instructions")
+                texts = step["instruction"], field(details, "instructions")
+                step["instruction"] = "\n\n".join(filter(None, texts)) or None
                 step["tools"] = read_tools(field(details, "tool_declarations"))
     return [run.build() for run in runs]
 
@@ -66,7 +73,8 @@ def events_of(turn: dict[str, Any]) -> list[dict[str, Any]]:
     for author, parts in field(data, "intermediate_responses") or ():
         events.append({"author": author, "content": {"role": "model", "parts": parts}})
     if final := field(turn, "final_response"):
-        author = next((event.get("author") for event in reversed(events)), "agent")
+        asked_a_model = field(field(turn, "app_details"), "agent_details") or ["agent"]
+        author = next((event.get("author") for event in reversed(events)), [*asked_a_model][-1])
         events.append({"author": author, "content": final | {"role": "model"}})
     asked = {"author": "user", "content": field(turn, "user_content") or {"parts": []}}
     return [{"timestamp": time} | event for event in (asked, *events)]

@@ -22,12 +22,14 @@ def session_key(span: Span) -> str | None:
 def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
     """The sessions in spans that share a key. There are several when a session id was used again."""
     by_ref = {SpanRef(span.trace_id, span.span_id, span.name): span for span in spans}
-    records = {
-        ref: codec.parse(span.attributes[codec.ATTRIBUTE], span.span_id) for ref, span in by_ref.items()
-    }
-    shared = codec.shared_values(list(records.values()))
+    records = [
+        (ref, record)
+        for ref, span in by_ref.items()
+        for record in codec.parse(span.attributes[codec.ATTRIBUTE], span.span_id)
+    ]
+    shared = codec.shared_values([record for _, record in records])
     by_run: dict[str, list[tuple[SpanRef, codec.Record]]] = {}
-    for ref, record in records.items():
+    for ref, record in records:
         by_run.setdefault(record["run"]["id"], []).append((ref, record))
     runs = [codec.Decoder(shared).decode(parts) for parts in by_run.values()]
     runs.sort(key=lambda run: min(step["time_ns"] or 2**63 for step in run.drafts))
@@ -35,6 +37,9 @@ def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
     next_turn = 0
     for run in runs:
         turn = run.fields["turn"] or 0
+        if turn and next_turn and run.fields["is_windowed"]:
+            # A process that sees only the latest events cannot count the turns.
+            turn = run.fields["turn"] = next_turn
         if not turn or not sessions:
             sessions.append([])
         if turn > next_turn:

@@ -1,0 +1,56 @@
+"""The start of a live run."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from google.adk.agents import InvocationContext
+from google.genai import types
+
+from spanscore import credentials
+from spanscore.jsonlike import Json
+from spanscore.record.builder import RunBuilder
+from spanscore.record.steps import RunId
+from spanscore.sources.adk.live_run import Frame
+from spanscore.sources.adk.session_history import SessionHistory
+from spanscore.sources.adk.state import captured_state
+
+
+def new_run(root: Frame, context: InvocationContext) -> RunBuilder:
+    session, span = context.session, root.step["span"]
+    return RunBuilder(
+        RunId((session.app_name, session.user_id, session.id), os.urandom(8).hex()),
+        session_id=session.id,
+        trace_id=span.trace_id if span else None,
+        is_private=_forbids_content(context.run_config),
+        is_sampled=root.live.is_sampled,
+    )
+
+
+def begin_run(
+    root: Frame, run: RunBuilder, context: InvocationContext, message: types.Content | None, agent: Any
+) -> None:
+    """Open the run in the engine. `message` is that of the session's last event, if that is the run's own."""
+    responses = [
+        part.function_response for part in (message and message.parts) or () if part.function_response
+    ]
+    state = captured_state(context.session.state)
+    history = SessionHistory(context, int(message is not None), state, agent)
+    run.fields.update(
+        user_message=root.user_text,
+        state=state,
+        responses=Json.capture([each.response for each in responses if each.name != credentials.REQUEST]),
+        is_windowed=history.is_cut,
+    )
+    root.live.is_streaming |= bool(context.run_config and context.run_config.streaming_mode.name == "SSE")
+    root.live.engine.begin(run.run_start(), history)
+
+
+def _forbids_content(run_config: Any) -> bool:
+    """Whether this request asks for no content on its spans, and ADK lets a request decide that."""
+    telemetry = getattr(run_config, "telemetry", None)
+    if telemetry is None or telemetry.capture_message_content is None:
+        return False
+    is_overruled = os.environ.get("ADK_TELEMETRY_IGNORE_RUN_CONFIG", "").strip().lower() in ("1", "true")
+    return not is_overruled and "SPAN" not in telemetry.capture_message_content.name
