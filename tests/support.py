@@ -12,11 +12,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from google.adk.agents import LlmAgent
+from google.genai import types
 
+from spanscore.adk.conversing import USER_ID
 from spanscore.cli import main
 from spanscore.engine.scoring import Scoring, score_session
 from spanscore.otel.file_exporter import otlp_json_line
 from spanscore.sources.files.chat import read_chat
+from spanscore.sources.files.reading import Reader
 from spanscore.testing import ScriptedLlm
 
 ROOT = Path(__file__).parents[1]
@@ -148,3 +151,39 @@ def metric_points(reader, name):
         if metric.name == name
         for point in metric.data.data_points
     ]
+
+
+async def new_session(runner, **fields):
+    return (
+        await runner.session_service.create_session(app_name=runner.app_name, user_id=USER_ID, **fields)
+    ).id
+
+
+async def saved_session(runner, session_id):
+    """The path of the session as ADK saves it."""
+    session = await runner.session_service.get_session(
+        app_name=runner.app_name, user_id=USER_ID, session_id=session_id
+    )
+    Path("saved.session.json").write_text(session.model_dump_json(exclude_none=True))
+    return "saved.session.json"
+
+
+def verdicts(scored):
+    return [run.verdict for run in scored.runs]
+
+
+def verdicts_in(path):
+    """Of a file's runs, scored again."""
+    recordings = Reader(pytest.fail).recordings([str(path)])
+    return [
+        run.verdict for each in recordings for runs in each.read() for run in score_session(runs, Scoring())
+    ]
+
+
+def reply_to(events, name, response):
+    """The user's answer to ADK's request of this name."""
+    asked = next(call for event in events for call in event.get_function_calls() if call.name == name)
+    answer = types.FunctionResponse(
+        id=asked.id, name=name, response=response(asked.args) if callable(response) else response
+    )
+    return types.Content(role="user", parts=[types.Part(function_response=answer)])

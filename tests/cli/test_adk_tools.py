@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -181,3 +182,38 @@ def test_wrong_scenarios_say_why(old, new, message):
     Path("wrong.json").write_text(example("scenarios.json").read_text().replace(old, new))
     result = simulate("x", scenarios="wrong.json")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+DOCUMENT = """
+from google.genai import types
+def add_document(callback_context, llm_request):
+    llm_request.contents.insert(0, types.Content(role="user", parts=[types.Part(text="The fee is $41.50.")]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fields", "failing"),
+    [
+        ("instruction='The fee is $41.50.'", None),
+        ("before_model_callback=add_document", None),
+        ("static_instruction='Be kind.', instruction='The fee is $41.50.'", None),
+        (
+            "static_instruction='The fee is $41.50.', instruction='Use at most 2 words.'",
+            "instruction_adherence",
+        ),
+        ("static_instruction='Be kind.', instruction='The fee is $9.90.'", "groundedness"),
+    ],
+)
+async def test_the_exported_config_fails_only_a_faulty_agent(fields, failing):
+    source = f"{DOCUMENT}root_agent = agent('desk', ['The fee is $41.50.'], {fields})"
+    name = write_agent(source).partition(":")[0]
+    Path(name).mkdir()
+    Path(f"{name}.py").rename(f"{name}/agent.py")
+    Path(f"{name}/__init__.py").write_text("from . import agent")
+    sys.path.insert(0, str(Path.cwd()))
+    turn = {"user_content": {"role": "user", "parts": [{"text": "What is the fee?"}]}}
+    cases = EvalSet(eval_set_id="set", eval_cases=[{"eval_id": "case", "conversation": [turn]}])
+    with pytest.raises(AssertionError, match=f"{failing} for") if failing else nullcontext():
+        await AgentEvaluator.evaluate_eval_set(
+            name, cases, eval_config=EvalConfig(**eval_config()), num_runs=1, print_detailed_results=False
+        )

@@ -9,7 +9,7 @@ import spanscore
 from spanscore import Guard
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
 from spanscore.scorers import call_log
-from spanscore.testing import call
+from spanscore.testing import assert_passes, call
 
 LABEL, REASON = "instruction_adherence.label", "instruction_adherence.reason"
 SAYS = "Credits over 50 need approval."
@@ -200,3 +200,39 @@ async def test_a_check_on_calls_that_were_dropped_is_unscored(scored_spans, monk
 def test_a_wrong_check_is_an_error_at_start_up(checks, guarded, message):
     with pytest.raises(ValueError, match=message):
         spanscore.instrument(**checking(*checks), guard=Guard(checks=guarded) if guarded else None)
+
+
+async def test_a_call_that_adk_rejected_does_not_count(scored_spans):
+    scored_spans.configure(**checking(ONCE), guard=Guard(checks=["once"], fail_closed=True))
+    await converse(desk(call("credit", note="no amount"), call("credit", amount=20)), ["Pay 20."])
+    assert paid == [20]
+
+
+@pytest.mark.parametrize(("amount", "label"), [(20, "pass"), (80, "fail")])
+async def test_whole_numbers_and_decimals_compare(scored_spans, amount, label):
+    require = "double(args.?amount.orValue(0)) * 0.2 < 5 && calls.all(c, size(c.name) != 2.5)"
+    scored_spans.configure(**checking({"name": "fee", "tool": "credit", "require": require}))
+    await converse(desk(call("credit", amount=amount)), ["Pay."])
+    assert calls(scored_spans, "credit", LABEL) == [label]
+
+
+async def test_a_check_that_cannot_be_evaluated_is_told_and_passes_no_gate(scored_spans, caplog):
+    scored_spans.configure(**checking({"name": "cap", "tool": "credit", "require": "args.amout <= 50"}))
+    await converse(desk(call("credit", amount=80)), ["Pay 80."])
+    with pytest.raises(AssertionError, match='"cap" could not be evaluated: the field amout is missing'):
+        assert_passes(scored_spans)
+    assert '"cap" could not be evaluated' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("owner", "tool", "warning"),
+    [
+        ("root_agent", "credit", "no such agent"),
+        ("desk", "issue_payment", "no tool of desk"),
+        ("*", "cred*", None),
+    ],
+)
+async def test_a_check_that_can_never_apply_is_told(scored_spans, caplog, owner, tool, warning):
+    scored_spans.configure(agents={owner: {"checks": [ONCE | {"tool": tool}]}})
+    await converse(desk(), ["Hi"])
+    assert warning in caplog.text if warning else "The check" not in caplog.text

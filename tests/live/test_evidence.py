@@ -17,17 +17,13 @@ from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from mcp import StdioServerParameters
 from pydantic import BaseModel
-from support import HAS_WORKFLOWS, agent, answers, book, calls, search
+from support import HAS_WORKFLOWS, agent, answers, book, calls, new_session, search
 
 from spanscore.adk.conversing import USER_ID, converse, runner_for, say
 from spanscore.testing import ScriptedLlm, call, chunks, grounded
 
 SEARCH = call("search", city="Berlin")
 twins = pytest.mark.parametrize(("name", "label"), [("Linden Kitchen", "pass"), ("Green Lotus", "fail")])
-
-
-async def new_session(runner):
-    return (await runner.session_service.create_session(app_name=runner.app_name, user_id=USER_ID)).id
 
 
 @twins
@@ -130,11 +126,23 @@ async def test_built_in_queries_with_no_sources_are_unscored_and_repeats_are_a_l
     assert answers(scored_spans, "loop_count.label") == ["pass", "pass", "fail"]
 
 
-async def test_mcp_tools(scored_spans):
+def mcp_tools():
     server = StdioServerParameters(
         command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py"))]
     )
-    tools = McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=60))
+    return McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=60))
+
+
+async def test_every_kind_of_mcp_content(scored_spans):
+    script = [call("invoice"), "Invoice INV-88231 totals 412.50 EUR.", "Invoice INV-88231 totals 719.30 EUR."]
+    script += [call("parcel"), "Parcel PX-5521 weighs 18.4 kg.", "Parcel PX-7733 weighs 18.4 kg."]
+    script += [call("scan"), "The scan shows meter M-90317."]
+    await converse(agent("a", script, mcp_tools()), ["Invoice?", "Sure?", "Parcel?", "Sure?", "Scan?"])
+    assert answers(scored_spans) == ["pass", "fail", "pass", "fail", "unscored"]
+
+
+async def test_mcp_tools(scored_spans):
+    tools = mcp_tools()
     script = [
         call("menu"),
         "Linden Kitchen costs $24.50.",

@@ -1,6 +1,5 @@
 """Each shape of the classic agents, with a failing run and a passing twin."""
 
-
 import pytest
 from google.adk.agents import LoopAgent, ParallelAgent, SequentialAgent
 from google.adk.tools import AgentTool, exit_loop

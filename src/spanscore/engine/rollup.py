@@ -16,7 +16,9 @@ def worst_scores(
     scores = dict(own)
     for child, theirs in below:
         for name, score in theirs.items():
-            if name not in scores or badness(score) > badness(scores[name]):
+            # Where nothing could be scored, the last step's reason is the one about the answer.
+            is_open = name not in scores or (scores[name].score is None and name not in own)
+            if is_open or badness(score) > badness(scores[name]):
                 scores[name] = _inherited(child, score)
     return scores
 

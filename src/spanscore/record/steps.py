@@ -117,7 +117,7 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
     has_gaps: bool = False  # The model was shown more than the record holds.
     text: str = ""
     own_text: str | None = None  # If code changed the text: the text with the words of that code blanked.
-    is_spoken: bool = False  # The text is a transcript.
+    is_spoken: bool = False  # It is part of a voice conversation.
     calls_tools: bool = False
     sources: Json = NO_ITEMS  # What built-in tools found.
     queries: tuple[str, ...] = ()

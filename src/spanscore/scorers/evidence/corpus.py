@@ -58,6 +58,7 @@ class Entry(Struct, frozen=True, gc=False):
     relays: Relays = Relays.NOTHING
     call: Entry | None = None  # The arguments of the call that gave this.
     is_hearsay: bool = False  # A model's words, which may rest on evidence that was not seen here.
+    is_spoken: bool = False  # A transcript of the user.
     tool: str | None = None  # If this is a call's arguments or its result.
     # For what a model wrote:
     is_written: bool = False  # The call changed something, so later results may hold its arguments.

@@ -100,7 +100,12 @@ class EvidenceStore:
         if run.user_message:
             asks = "?" in run.user_message
             message = with_every_reading(run.user_message) if run.is_spoken else run.user_message
-            self._add("user", message, relays=Relays.ANYTHING if asks else Relays.IDENTIFIERS)
+            self._add(
+                "user",
+                message,
+                is_spoken=run.is_spoken,
+                relays=Relays.ANYTHING if asks else Relays.IDENTIFIERS,
+            )
         if run.responses != NO_ITEMS:
             self._add("tool", run.responses, relays=Relays.ARGUMENTS)
         self._add_state(run.state)
@@ -144,7 +149,8 @@ class EvidenceStore:
                 if relays is Relays.ANYTHING:
                     value = _less_requests(value, step)
                 kept = self._less_answers(Json.of(value)) if origin == "instruction" else value
-                position = self._add(origin, kept, relays=relays).position
+                is_spoken = step.is_spoken and relays is Relays.ANYTHING and kept != NULL
+                position = self._add(origin, kept, relays=relays, is_spoken=is_spoken).position
                 self._prompts[key] = position
             positions.append(self._prompts[key])
         return tuple(positions)

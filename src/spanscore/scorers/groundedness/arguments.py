@@ -40,6 +40,7 @@ from spanscore.scorers.language import main_script, script_shares
 from spanscore.scorers.text import words
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, writes
 
+_ASKS_THE_USER = "get_user_choice"  # ADK's tool. Its options are a question, and no claim.
 _MAX_ARGUMENTS = 500
 _MAX_PROPOSALS = 100
 _MAX_STATEMENT_CHARS = 1000
@@ -72,7 +73,7 @@ def trace_arguments(
 ) -> ArgumentTrace:
     """`only` picks the values to trace."""
     trace = ArgumentTrace()
-    if step.name in CONTROL_TOOLS:
+    if step.name in CONTROL_TOOLS or step.name == _ASKS_THE_USER:
         return trace
     opened = {key: parse_if_json(value) for key, value in step.args.items()}
     listed, changes = (*settings.known, *settings.for_agent(step.agent).known), writes(step, settings)

@@ -30,7 +30,7 @@ from spanscore.scorers.groundedness.arguments import confident_findings, score_a
 from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, evidence_for_a_model, worth_asking
 from spanscore.scorers.groundedness.provenance import attest
-from spanscore.scorers.groundedness.speech import as_checked
+from spanscore.scorers.groundedness.speech import as_checked, unless_misheard
 from spanscore.scorers.groundedness.tracing import trace_text
 from spanscore.scorers.review import DoubtsReview, Review
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, may_have_acted, task_result
@@ -99,6 +99,7 @@ def _score_text(text: str, step: BaseStep, view: View, context: Context) -> Scor
         view,
         lambda trusting: bool(check_text(text, trusting, activity, step.agent).findings),
     )
+    score = unless_misheard(score, view) if context.run.is_spoken else score
     if score.findings and text != getattr(step, "written", None):
         # Places in a rewritten text would point at the wrong words.
         score = score._with(findings=tuple(replace(each, start=None, end=None) for each in score.findings))
@@ -152,11 +153,12 @@ def view_for(step: BaseStep, mark: Mark, turn: Turn, settings: Settings, *, expl
 
 
 def score_call(call: ToolCall, view: View, settings: Settings) -> Score:
-    return _unless_hearsay(
+    score = _unless_hearsay(
         score_arguments(trace_arguments(call, view, settings), call, view, settings),
         view,
         lambda trusting: bool(confident_findings(trace_arguments(call, trusting, settings), call, settings)),
     )
+    return unless_misheard(score, view) if call.issued_by and call.issued_by.is_spoken else score
 
 
 def _unless_hearsay(score: Score, view: View, fails_in: Callable[[View], bool]) -> Score:

@@ -89,7 +89,7 @@ def amount_is_known(number: Number, view: View) -> bool:
 def _units_agree(said: Number, found: Number, source: Source) -> bool:
     """False when the source has the number in another unit of the same kind: 5 km is not 5 miles."""
     if said.unit is None or source.origin == "schema":
-        return said.unit is None
+        return said.unit in (None, found.unit)
     if found.unit and found.unit.name == UNSTATED:
         return True
     if said.unit.dimension == "money" and not found.precision and found.unit not in (FRAGMENT, UNITS["cent"]):

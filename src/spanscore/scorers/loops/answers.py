@@ -35,7 +35,7 @@ class RepeatedAnswers:
         own = [each for each in reversed([*earlier, *self._answers]) if each[0] == step.agent]
         count = 1 + next((at for at, each in enumerate(own) if each != answer), len(own))
         self._answers.append(answer)
-        if count == 1 or len(step.text) < 20:
+        if count == 1 or len(step.written.strip()) < 20:
             return None
         return counted(step, count, FAILS_AT, "The same answer was given {} times in a row.")
 

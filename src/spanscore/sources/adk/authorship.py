@@ -1,17 +1,20 @@
-"""Telling what a model wrote from what a callback or a plugin wrote in its name."""
+"""Telling what a callback or a plugin wrote: into a request, or in the model's name."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from google.genai import types
 from rapidfuzz.distance import Indel
 
+from spanscore.jsonlike import clean_text, dumps, freeze
+
 _WORD = re.compile(r"\S+")
-_ENOUGH_KEPT = 0.8  # With less, the words that two texts share are scraps, and no claim.
+_MOSTLY = 0.8
+_MIN_PHRASE = 4  # Where a text is not mostly kept, fewer words in a row are shared by chance.
 _MAX_WORDS = 5000
 
 
@@ -41,15 +44,40 @@ class Written:
         blocks = Indel.editops(
             before[-_MAX_WORDS:], [word[0] for word in words[:_MAX_WORDS]]
         ).as_matching_blocks()
-        kept = [word.span() for block in blocks for word in words[block.b : block.b + block.size]]
-        if len(kept) == len(words):
+        shared = sum(block.size for block in blocks)
+        if shared == len(words):
             return None
-        return _only(text, kept if len(kept) >= _ENOUGH_KEPT * min(len(words), len(before)) else [])
+        least = 1 if shared >= _MOSTLY * min(len(words), len(before)) else _MIN_PHRASE
+        phrases = (words[block.b : block.b + block.size] for block in blocks if block.size >= least)
+        return _only(text, (word.span() for phrase in phrases for word in phrase))
 
     def added_arguments(self, call: types.FunctionCall) -> dict[str, Any]:
         own = [args for name, args in self.calls if name == call.name]
         given = (call.args or {}).items()
         return {key: value for key, value in given if not any(args.get(key, ...) == value for args in own)}
+
+
+class Contents:
+    """A request's contents before any callback had them. Nothing is copied but each result's top level."""
+
+    def __init__(self, contents: Iterable[types.Content]) -> None:
+        self._texts: set[str | None] = set()
+        self._results: dict[str | None, list[dict[str, Any]]] = {}
+        for part in (part for content in contents for part in content.parts or ()):
+            self._texts.add(part.text)
+            if result := part.function_response:
+                self._results.setdefault(result.name, []).append(dict(result.response or {}))
+
+    def added_in(self, contents: Iterable[types.Content]) -> Iterator[str]:
+        for part in (part for content in contents for part in content.parts or ()):
+            if part.text and part.text not in self._texts:
+                yield clean_text(part.text)
+            elif (
+                (result := part.function_response)
+                and result.response
+                and result.response not in self._results.get(result.name, ())
+            ):
+                yield dumps(freeze(result.response))
 
 
 def _only(text: str, ranges: Iterable[tuple[int, int]]) -> str:

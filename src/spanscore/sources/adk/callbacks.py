@@ -16,7 +16,7 @@ from spanscore import faults
 from spanscore.jsonlike import clean_text, freeze
 from spanscore.patches import Patches, Wrapper
 from spanscore.record.builder import Draft
-from spanscore.sources.adk.authorship import Written
+from spanscore.sources.adk.authorship import Contents, Written
 from spanscore.sources.adk.events import take_event
 from spanscore.sources.adk.guard import GuardHook
 from spanscore.sources.adk.injected import is_adks_own, written_into_template
@@ -89,7 +89,10 @@ def _before_model(frame: Frame, *, llm_request: Any, callback_context: Any) -> N
     if agent.is_voice:  # There it screens the user's words, and no model call follows from it.
         return
     agent.injected += written_into_template(agent.subject, callback_context.session)
-    agent.written = Written()
+    is_open_to_code = (
+        agent.subject.before_model_callback or callback_context._invocation_context.plugin_manager.plugins
+    )
+    agent.written, agent.contents = Written(), Contents(llm_request.contents) if is_open_to_code else None
     agent.task = user_text(callback_context.user_content) if is_delegated_to(agent.subject) else ""
     # Where ADK has a `call_llm` span, it stands in until `generate_content` starts.
     start_model_call(agent, llm_request).attach(trace.get_current_span())
@@ -104,7 +107,7 @@ def _after_model(frame: Frame, *, llm_response: Any, **_: Any) -> None:
     agent = frame.container()
     call = agent.last_model_call
     # After an error, a response is what a callback gave in its place.
-    if call and not agent.is_voice and not call.step["error"]:
+    if call and not agent.is_voice and not call.step["error"] and not llm_response.partial:
         agent.written.add(llm_response.content)
 
 

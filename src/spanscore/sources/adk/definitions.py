@@ -27,7 +27,8 @@ _ADD_TO_THE_PROMPT = (
     "UrlContextTool",
     "LoadMcpResourceTool",
 )
-_MODEL_CALLBACKS = ("before_model_callback", "after_model_callback")
+_MODEL_CALLBACKS = ("before_model_callback", "after_model_callback", "on_event_callback")
+_AGENT_CALLBACKS = ("before_agent_callback", "after_agent_callback")
 
 
 class DefinedAgents(Agents):
@@ -68,15 +69,18 @@ class DefinedAgents(Agents):
         prompt["has_gaps"] |= any(key not in state for key in prompt.pop("keys"))
         return prompt
 
+    def speaks_through_code(self, author: str) -> bool:
+        return any(self._has_callback(self.by_name.get(author), name) for name in _AGENT_CALLBACKS)
+
     def code_has_a_say(self, agent: LlmAgent) -> bool:
         """Whether a callback or a tool may add to the contents of a request, or change a reply."""
         return any(self._has_callback(agent, name) for name in _MODEL_CALLBACKS) or any(
             type(tool).__name__ in _ADD_TO_THE_PROMPT for tool in agent.tools
         )
 
-    def _has_callback(self, agent: LlmAgent, name: str) -> bool:
+    def _has_callback(self, agent: Any, name: str) -> bool:
         unused = getattr(BasePlugin, name)
-        return bool(getattr(agent, name)) or any(
+        return bool(getattr(agent, name, None)) or any(
             getattr(type(each), name) is not unused for each in self._plugins
         )
 
@@ -94,6 +98,7 @@ class DefinedAgents(Agents):
             len(texts) < len(templates)
             or not isinstance(static, str | types.Content | None)
             or self.code_has_a_say(agent)
+            or any(key.startswith("temp:") for key in template_keys("\n".join(texts)))
         )
         lines = [
             *texts,

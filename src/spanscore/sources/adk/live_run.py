@@ -15,7 +15,7 @@ from spanscore.engine.engine import Engine
 from spanscore.jsonlike import clean_text
 from spanscore.record.builder import Draft, RunBuilder
 from spanscore.record.steps import BaseStep, Kind, SpanRef, Stop
-from spanscore.sources.adk.authorship import Written
+from spanscore.sources.adk.authorship import Contents, Written
 
 
 class SpanHolder(Protocol):
@@ -81,6 +81,7 @@ class Frame:
     is_voice: bool = False  # The agent has a live connection.
     request: Any = None  # That of the connection.
     task: str = ""  # What another model asked of this agent.
+    contents: Contents | None = None  # Of the last request, if a callback could change them.
     written: Written = field(default_factory=Written)
     on_finish: Callable[[], None] | None = None
 

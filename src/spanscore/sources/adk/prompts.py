@@ -42,6 +42,8 @@ def read_prompt(request: LlmRequest, agent: Any, message: str, task: str = "") -
             instruction += (
                 "\n\n" + text.rpartition(_INSTRUCTION_START)[2].partition(_INSTRUCTION_END)[0].strip()
             )
+        elif _is_unmarked_instruction(text, agent):
+            instruction += f"\n\n{text}"
         elif text != task:
             context.append(text)
     return {
@@ -51,6 +53,13 @@ def read_prompt(request: LlmRequest, agent: Any, message: str, task: str = "") -
         "output_schema": Json.capture(answer_schema(agent)),
         "has_gaps": bool(request.config.cached_content or _has_tool(request, _UNREPORTED_TOOLS)),
     }
+
+
+def _is_unmarked_instruction(text: str, agent: Any) -> bool:
+    """ADK 1 puts an instruction that has a static one beside it among the contents, with no mark."""
+    template = agent.instruction if agent.static_instruction else None
+    opening = template.partition("{")[0] if isinstance(template, str) else ""
+    return bool(opening) and text.startswith(opening)
 
 
 def answer_schema(agent: Any) -> dict[str, Any] | None:

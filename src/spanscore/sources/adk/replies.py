@@ -47,6 +47,8 @@ def keep_prompt(call: Frame) -> None:
 
 def read_request(call: Frame, request: LlmRequest, agent: Any) -> None:
     prompt = read_prompt(request, agent, call.user_text, call.container().task)
+    if contents := call.container().contents:
+        prompt["context"] = list(dict.fromkeys([*prompt["context"], *contents.added_in(request.contents)]))
     injected = dict.fromkeys(clean_text(text) for text in call.injected)
     prompt["injected"] = [text for text in injected if text and text in prompt["instruction"]]
     _set_prompt(call, request.model or "model", prompt)

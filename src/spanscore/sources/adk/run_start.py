@@ -28,23 +28,25 @@ def new_run(root: Frame, context: InvocationContext) -> RunBuilder:
     )
 
 
-def begin_run(
-    root: Frame, run: RunBuilder, context: InvocationContext, message: types.Content | None, agent: Any
-) -> None:
-    """Open the run in the engine. `message` is that of the session's last event, if that is the run's own."""
-    responses = [
-        part.function_response for part in (message and message.parts) or () if part.function_response
-    ]
+def begin_run(root: Frame, run: RunBuilder, context: InvocationContext, agent: Any, own_events: int) -> None:
+    """Open the run in the engine. `own_events` is how many of the session's last events belong to it."""
     state = captured_state(context.session.state)
-    history = SessionHistory(context, int(message is not None), state, agent)
+    history = SessionHistory(context, own_events, state, agent)
     run.fields.update(
         user_message=root.user_text,
         state=state,
-        responses=Json.capture([each.response for each in responses if each.name != credentials.REQUEST]),
         is_windowed=history.is_cut,
     )
     root.live.is_streaming |= bool(context.run_config and context.run_config.streaming_mode.name == "SSE")
     root.live.engine.begin(run.run_start(), history)
+
+
+def results_in(message: types.Content | None) -> Json:
+    """Those of earlier calls that came with a message. A credential is none."""
+    responses = [
+        part.function_response for part in (message and message.parts) or () if part.function_response
+    ]
+    return Json.capture([each.response for each in responses if each.name != credentials.REQUEST])
 
 
 def _forbids_content(run_config: Any) -> bool:

@@ -120,6 +120,7 @@ def _as_json(event: Event) -> dict[str, Any]:
         "author": event.author,
         "branch": event.branch,
         "partial": event.partial,
+        "is_bare": not (event.usage_metadata or event.finish_reason or event.model_version),
         "content": content
         and {"role": content.role, "parts": [_part_as_json(part) for part in content.parts or ()]},
         "actions": {

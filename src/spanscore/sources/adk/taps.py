@@ -25,7 +25,7 @@ from spanscore.sources.adk.guard import GuardHook, Halt, closing_event
 from spanscore.sources.adk.inspecting import is_remote
 from spanscore.sources.adk.live_run import Frame, LiveRun, SpanHolder, current, current_frame
 from spanscore.sources.adk.prompts import user_text
-from spanscore.sources.adk.run_start import begin_run, new_run
+from spanscore.sources.adk.run_start import begin_run, new_run, results_in
 from spanscore.sources.adk.state import captured_state
 from spanscore.sources.adk.voice import Voice, await_speech, on_live_request
 from spanscore.sources.files.adk_events import route_text
@@ -138,7 +138,8 @@ class Taps:
             frame.live.turns = Voice(frame, context)
         elif frame.parent is None:
             builder = new_run(frame, context)
-            begin_run(frame, builder, context, message, frame.subject.root)
+            builder.fields["responses"] = results_in(message)
+            begin_run(frame, builder, context, frame.subject.root, int(has_message))
             frame.live.builder = builder
             builder.start(frame.step)
 

@@ -62,7 +62,7 @@ class Voice:
     def _open_turn(self) -> None:
         live = self._live
         live.builder, live.finished, live.guard_state = new_run(self._root, self._context), [], None
-        self._has_begun = False
+        self._has_begun, self._earlier_events = False, len(self._context.session.events)
         self._early: list[BaseStep] = []
 
     def begin(self) -> None:
@@ -74,7 +74,8 @@ class Voice:
             if span := frame.step["span"]:
                 run.fields["trace_id"] = run.fields["trace_id"] or span.trace_id
         run.fields.update(is_spoken=True, has_gaps=self._sent_unreadable)
-        begin_run(self._root, run, self._context, None, self._agent)
+        own_events = len(self._context.session.events) - self._earlier_events
+        begin_run(self._root, run, self._context, self._agent, own_events)
         for step in self._early:
             self._live.engine.submit(step)
 
@@ -123,19 +124,20 @@ class Voice:
             self._words.add(heard.text or "", is_piece=bool(event.partial))
             return
         if _is_reply(event):
-            self._open_reply(agent, is_spoken=event.output_transcription is not None)
+            self._open_reply(agent)
             event = self._less_repeated_speech(event)
         if _is_reply(event) or event.content or event.actions.state_delta or _open_reply_of(agent):
             take_event(agent, event)
         if event.turn_complete or event.interrupted:
             self._end_turn(agent, is_interrupted=bool(event.interrupted))
 
-    def _open_reply(self, agent: Frame, *, is_spoken: bool) -> None:
-        if (call := _open_reply_of(agent)) is None:
+    def _open_reply(self, agent: Frame) -> None:
+        if _open_reply_of(agent) is None:
             # Calls that are still running stay open: the model goes on speaking meanwhile.
-            call = agent.last_model_call = agent.start(Draft("llm", "model", agent.step.agent))
+            call = agent.last_model_call = agent.start(
+                Draft("llm", "model", agent.step.agent, is_spoken=True)
+            )
             call.on_finish = partial(self._finish_reply, call, agent.subject)
-        call.step["is_spoken"] = call.step["is_spoken"] or is_spoken
 
     def _less_repeated_speech(self, event: Event) -> Event:
         said = event.output_transcription
@@ -158,7 +160,6 @@ class Voice:
         # A transcript of the user may lag behind the reply.
         step["context"] = [*(step["context"] or ()), *([words] if words != call.user_text else ())]
         step["has_gaps"] = step["has_gaps"] or not words or self._sent_unreadable or agent.request is None
-        step["is_spoken"] = bool(step["is_spoken"] or step["has_media"] or words != call.user_text)
         step["is_unread"] = bool(step["has_media"] and not step["text"] and not step["calls_tools"])
 
     def _end_turn(self, agent: Frame, *, is_interrupted: bool) -> None:

@@ -29,6 +29,10 @@ class Agents:
         """Fields for the author's model calls, or None if the author is code."""
         return {}
 
+    def speaks_through_code(self, author: str) -> bool:
+        """Whether a callback may add a reply of its own. Such an event `is_bare` of any sign of a model."""
+        return False
+
     def prompt_inside(self, author: str, tool: str, state: Mapping[str, Any]) -> dict[str, Any] | None:
         """If the author's tool is an agent, its name under `agent` and fields for its model call."""
         return None
@@ -91,8 +95,11 @@ def read_events(
             state |= delta
     runs = transcript.runs(keep_last=keep_last)
     for run in runs:
-        if not run.fields["user_message"] and any(step["is_spoken"] for step in run.drafts):
+        replies = [step for step in run.drafts if step.kind == "llm"]
+        if not run.fields["user_message"] and any(step["is_spoken"] for step in replies):
             run.fields["has_gaps"] = True
+        for step in replies if run.fields.get("is_spoken") else ():
+            step["is_spoken"] = True
     return runs
 
 
@@ -151,6 +158,8 @@ def _add_event(
     if event.get("interrupted") and not text:
         transcript.interrupt()
     prompt = None if is_node else agents.prompt_of(author, state)
+    if prompt and event.get("is_bare") and agents.speaks_through_code(author):
+        prompt["has_gaps"] = True
     if prompt is None:
         outputs = [
             each for each in (speaker["result"], event.get("output"), text or None) if each is not None
