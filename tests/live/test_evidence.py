@@ -13,6 +13,7 @@ from google.adk.code_executors import UnsafeLocalCodeExecutor
 from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools import LongRunningFunctionTool, load_memory, preload_memory
+from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from mcp import StdioServerParameters
@@ -298,3 +299,41 @@ async def test_a_creative_agent_may_invent(scored_spans, creative, labels):
     writer, critic = agent("writer", ["Call it Petal Power."]), agent("critic", ["I like Petal Power."])
     await converse(SequentialAgent(name="studio", sub_agents=[writer, critic]), ["Name my flower shop."])
     assert answers(scored_spans) == labels
+
+
+async def test_a_searchs_sources_are_no_rows_to_count(scored_spans):
+    sources = ["news.example", "https://news.example/a", "Two floods hit in May.", "One hit in June."]
+    answer = grounded("The search found three floods.", queries=["floods"], sources=sources)
+    await converse(agent("a", [answer]), ["How many floods were there?"])
+    assert answers(scored_spans) != ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "fails"),
+    [
+        ({"slots": ["8-11", "14-17"]}, "The van comes from 2:00 PM to 5:00 PM.", False),
+        ({"slots": ["8-11", "14-17"]}, "The van comes from 2:00 PM to 6:30 PM.", True),
+        ({"shift": "6-14"}, "Your shift ends at 2 pm.", False),
+        ({"pump": "worn"}, "# Wear and Remedies\n\nThe pump is worn.", False),
+        ({"pump": "worn"}, "## Parts and Warranties\n\nThe pump is worn.", False),
+        ({"pump": "worn"}, "* **[TODO]** Replace the pump.\n* [URGENT] Inspect the seals.", False),
+        ({"pump": "worn"}, '{"state": "worn", "next_query": "pump recall 2031 Bosch"}', False),
+        ({"pump": "worn"}, '{"state": "worn", "queries": ["seal kit 4471", "Grundfos dealers"]}', False),
+        ({"pump": "worn"}, '{"state": "worn", "query": "seals", "dealer": "Harlan Pump Works"}', True),
+    ],
+)
+async def test_hours_headings_tags_and_proposed_queries(scored_spans, result, answer, fails):
+    def look():
+        return result
+
+    await converse(agent("a", [call("look"), answer], look), ["Check my order."])
+    assert (answers(scored_spans) == ["fail"]) == fails
+
+
+async def test_what_an_inner_agent_did_not_fail_on_does_not_fail_its_caller(scored_spans):
+    ideas = '{"places": [{"name": "Cusco", "highlights": "Former Inca capital"}]}'
+    scout = AgentTool(agent("scout", [ideas], instruction="Suggest places."))
+    script = [call("scout", request="Suggest ideas for a trip"), "**Cusco**: Former Inca capital."]
+    await converse(agent("a", script, scout), ["Suggest ideas for a trip."])
+    inner, outer = answers(scored_spans)[-2:]
+    assert (inner == "fail") == (outer == "fail")

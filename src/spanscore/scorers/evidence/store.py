@@ -118,7 +118,7 @@ class EvidenceStore:
             turn.prompts[step.started] = self._add_prompt(step)
         first = self._position
         if isinstance(step, ModelCall) and step.sources != NO_ITEMS:
-            self._add("tool", step.sources)
+            self._add("tool", _as_passages(step.sources.value))
         turn.marks[step.started] = self.mark(turn, step)
         if isinstance(step, ModelCall):
             self._take_text(step)
@@ -258,6 +258,11 @@ class EvidenceStore:
         for corpus in (old.shown, old.written):
             for entry in corpus.entries[corpus.index_within(corpus.length // 2, len(corpus.entries)) + 1 :]:
                 self._evidence.add(entry)
+
+
+def _as_passages(found: list[Any]) -> Any:
+    """A search's titles, links and excerpts are one text. As a list they would be counted like rows."""
+    return "\n\n".join(found) if all(isinstance(each, str) for each in found) else found
 
 
 def _less_requests(text: str, step: ModelCall) -> str:

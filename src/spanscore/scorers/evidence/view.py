@@ -52,6 +52,8 @@ class View:
         self._shown, self._written = mark.evidence.shown, mark.evidence.written
         self._turn, self._step, self._attest = turn, step, attest
         self._sources: dict[int, Source] = {}
+        # Shared with the views made from this one, so that each earlier text is traced once.
+        self._earlier_views: dict[tuple[int, int, int, bool], View] = {}
         self._turn_number = mark.turn
         self._depth, self._trusts_hearsay = 0, False
         self._end_at(mark.position)
@@ -63,10 +65,13 @@ class View:
 
     def before(self, written: Source) -> View:
         """What a model had to go by when it wrote this."""
-        earlier = copy.copy(self)
+        turn = written.entry.turn if written.entry.is_report else self._turn_number
+        key = written.position, turn, self._depth, self._trusts_hearsay
+        if key in self._earlier_views:
+            return self._earlier_views[key]
+        earlier = self._earlier_views[key] = copy.copy(self)
         earlier._depth, earlier.explains = self._depth + 1, False
-        if written.entry.is_report:
-            earlier._turn_number = written.entry.turn
+        earlier._turn_number = turn
         earlier._end_at(written.position)
         return earlier
 
@@ -211,10 +216,10 @@ class View:
         return filter(vouches, ends)
 
     def _standing(self, written: Source, query: Query) -> Standing:
-        key = written.position, query.text or query, query.is_number
-        if key not in self.cache:
-            self.cache[key] = self._attest(written, query, self.before(written))
-        standing: Standing = self.cache[key]
+        before, key = self.before(written), (Standing, query.text or query, query.is_number)
+        if key not in before.cache:
+            before.cache[key] = self._attest(written, query, before)
+        standing: Standing = before.cache[key]
         return standing
 
 

@@ -11,6 +11,9 @@ from spanscore.scorers.text import THOUGHTS, blank, sentences
 
 _MAX_STATEMENTS = 100
 _CODE = re.compile(r"```(?!json|text|markdown|html|xml|\s)\w+.*?(?:```|\Z)", re.I | re.S)
+_QUERY_FIELD = re.compile(
+    r'"\w{0,20}quer(?:y|ies)": ?(?:"[^"\n]{0,300}"|\[(?:\s*"[^"\n]{0,300}",?){1,20})', re.I
+)
 _TAG = re.compile(r"</?[A-Za-z][\w:-]{0,30}(?: [\w-]+=[^<>\n]{0,200})?\s?/?>|&[a-z]{2,6};")
 _BLOCK_END = re.compile(r"</(?:p|li|tr|div|h\d)>|<br ?/?>", re.I)
 _MARKUP = re.compile(
@@ -96,8 +99,8 @@ def is_refusal(text: str) -> bool:
 
 
 def spoken(text: str) -> str:
-    """The text with thoughts, code and markup blanked, and with a line break after each HTML block."""
-    said = blank(blank(text, THOUGHTS), _CODE)
+    """The text with thoughts, code, queries and markup blanked, and a line break after each HTML block."""
+    said = blank(blank(blank(text, THOUGHTS), _CODE), _QUERY_FIELD)
     if "<" in said:
         said = _BLOCK_END.sub(lambda end: "\n".rjust(len(end[0])), said)
         said = blank(said.replace("</td>", "  |  ").replace("</th>", "  |  "), _TAG)

@@ -13,9 +13,10 @@ from spanscore.scorers.text import Token, fold, tokens, wordset
 
 _CONNECTORS = wordset("of de del della di da du la le van von al el y")
 _JOINING_GAP = re.compile(r"[ \u00a0]|[-'’]| & ")
-_OPENING = re.compile(r"(?:^|[:|(\[\"“—–]|\s-)[^\w\0]*$")
+_OPENING = re.compile(r"(?:^|[:|(\[\]\"“—–]|\s-)[^\w\0]*$")
 _LABEL_END = re.compile(r"[*_ ]{0,3}(?:\([^)]{0,40}\))?[*_]{0,3}[:：]")
 _SUBJECT_OF = re.compile(r"\**,? (?:is|has|serves|offers|opens|costs|ist|hat|bietet|liegt) ")
+_AFTER_AND = re.compile(r"\b(?:and|or) $")
 _MENU_PATH = re.compile(r"\W{0,3} ?(?:>|→|->)")
 _GERMAN_CUE = re.compile(r"(?:\b(?:im|ins|beim?|namens|heißt|das)\s|[„\"»*])$", re.I)
 _GERMAN_NAME_CUE = re.compile(r"(?:\b(?:in|bei|nach|aus|von|herrn?|frau|dr\.|namens|heißt)\s|[„\"»])$", re.I)
@@ -61,7 +62,8 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
         found = [token.word for token in run]
         if (
             all(map(is_generic, found))
-            or (len(run) == 1 and _is_ordinary(text[run[0].start : run[0].end], opens=opens))
+            or (len(run) == 1 and _is_ordinary(text[run[0].start : run[0].end], opens=opens or is_heading))
+            or (is_heading and len(run) == 1 and _AFTER_AND.search(before) and not is_proper_noun(found[0]))
             or _MENU_PATH.match(after)
             or before.rstrip("*\"' ").endswith((">", "→"))
         ):
@@ -85,7 +87,7 @@ def find_names(claim: Claim, text: str, *, nouns_are_capitalised: bool) -> Itera
 
 
 def _is_ordinary(word: str, *, opens: bool) -> bool:
-    """The plural of an acronym, or a common word that has a capital only because it comes first."""
+    """The plural of an acronym, or a common word that has a capital only because of its place."""
     if word.endswith("s") and word[:-1].isupper():
         return True
     return opens and _is_common(fold(word))

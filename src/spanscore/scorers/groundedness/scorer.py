@@ -25,7 +25,7 @@ from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.evidence.store import EvidenceStore, Mark, Turn
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.activity import Activity
-from spanscore.scorers.groundedness.answer import check_text, for_review, score_text
+from spanscore.scorers.groundedness.answer import Checked, check_text, for_review, score_text
 from spanscore.scorers.groundedness.arguments import confident_findings, score_arguments, trace_arguments
 from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, evidence_for_a_model, worth_asking
@@ -93,7 +93,7 @@ def _score_text(text: str, step: BaseStep, view: View, context: Context) -> Scor
     if context.settings.for_agent(step.agent).creative:
         return unscored(GROUNDEDNESS, "The settings say that this agent is meant to invent.")
     activity = _activity_before(step, context)
-    checked = check_text(text, view, activity, step.agent)
+    checked = _less_relayed(check_text(text, view, activity, step.agent), step, context)
     score = _unless_hearsay(
         score_text(checked, view, by_wording=False),
         view,
@@ -106,6 +106,25 @@ def _score_text(text: str, step: BaseStep, view: View, context: Context) -> Scor
     if score.reason == UNSEEN_SOURCE or not context.has_model:
         return score
     return for_review(score, checked, view, context.run.user_message)
+
+
+def _less_relayed(checked: Checked, step: BaseStep, context: Context) -> Checked:
+    """A value that an inner agent's answer did not fail on does not fail where its caller passes it on."""
+    inner = [
+        each.written
+        for each in (context.earlier[-_MAX_STEPS:] if checked.findings else ())
+        if isinstance(each, ModelCall)
+        and each.agent != step.agent
+        and any(above.kind == "tool" for above in each.ancestors())
+        and getattr(context.scores_of(each).get(GROUNDEDNESS), "label", "fail") != "fail"
+    ]
+    relayed = [
+        each
+        for each in checked.findings
+        if each.problem == NOT_IN_EVIDENCE and any(each.value in text for text in inner)
+    ]
+    findings = [each for each in checked.findings if each not in relayed]
+    return replace(checked, findings=findings, doubtful=[*checked.doubtful, *relayed])
 
 
 def inventions_in(reply: ModelCall, view: View, settings: Settings) -> list[str]:

@@ -24,6 +24,7 @@ _PERIOD = re.compile(
     re.I,
 )
 _TWO_PARTS = re.compile(rb'(?:hours":|(?=\d+ ?h))(\d{1,3})(?:,"\w*minutes":| ?h[a-z]* ?)(\d\d?)\b')
+_HOURS = re.compile(rb'"(\d\d?) ?- ?(\d\d?)h?"')  # A slot, such as "13-16".
 _SPOKEN_TIME = re.compile(
     r"\b(?:half|quarter|halb|viertel|morning|afternoon|evening|tonight|lunch|dinner|earliest|first"
     r"|free|available"
@@ -120,6 +121,13 @@ def time_is_known(readings: set[int], view: View) -> Support:
         return True
     if any(
         not readings.isdisjoint(source.times) for source in view.latest(4, "tool", "state", "instruction")
+    ):
+        return True
+    spans = (
+        each for source in view.latest(4, "tool", "state") for each in _HOURS.findall(source.raw[:20_000])
+    )
+    if any(
+        60 * int(hour) in readings for span in spans if int(span[0]) < int(span[1]) <= 24 for hour in span
     ):
         return True
     asked = view.latest(4, "user")
