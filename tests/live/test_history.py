@@ -107,3 +107,16 @@ async def test_an_agent_tools_invention_is_refused_a_turn_later(scored, is_repli
     is_invented = name == "Green Lotus"
     assert calls(scored, "book", "guard.action") == ["blocked"] * is_invented
     assert notes == [{"spanscore.unfounded": {"v": 1, "values": [name]}}] * is_invented
+
+
+async def test_a_later_rewind_can_bring_a_turn_back(scored):
+    script = ["Hello.", SEARCH, "Found some.", "Bye.", "Pardon?", BOOK, "Anything else?"]
+    runner = runner_for(agent("a", script, search, book))
+    session = await new_session(runner)
+    turns = [await say(runner, session, message) for message in ("Hi", "Berlin", "Thanks")]
+    await undo(runner, session, turns[1])
+    await say(runner, session, "Hm.")
+    await undo(runner, session, turns[2])
+    await say(runner, session, "Book something.")
+    assert "Linden Kitchen" in runner.agent.model.requests[-2].model_dump_json(include={"contents"})
+    assert calls(scored, "book") == ["pass"]

@@ -4,6 +4,7 @@ import pytest
 from google.adk.agents import LlmAgent
 from google.adk.agents.live_request_queue import LiveRequestQueue
 from google.adk.agents.run_config import RunConfig
+from google.adk.tools import LongRunningFunctionTool
 from google.genai import types
 from live_model import AUDIO, CUT_IN, DONE, WAIT, LiveModel, asks, hears, says, talk
 from opentelemetry.sdk._logs import LoggerProvider
@@ -245,3 +246,18 @@ async def test_a_name_that_the_transcript_may_misspell_is_not_blocked(scored_spa
     ]
     await hold_a_call(LlmAgent(name="desk", model=LiveModel(script=script), tools=[book_for]))
     assert calls(scored_spans, "book_for", "guard.action") == ["blocked"] * is_blocked
+
+
+async def test_a_call_that_never_gets_a_result_does_not_hold_up_later_turns(scored_spans):
+    def ask_a_person():
+        return None
+
+    scored_spans.configure(guard=Guard(max_repeats=2))
+    first = [hears("Get me a person."), asks("ask_a_person"), says("One moment."), DONE]
+    script = [*first, *[*LOOK_UP, says("$41.50."), DONE] * 4]
+    await hold_a_call(
+        LlmAgent(
+            name="shop", model=LiveModel(script=script), tools=[price, LongRunningFunctionTool(ask_a_person)]
+        )
+    )
+    assert verdicts(scored_spans)[1:] == ["pass"] * 4

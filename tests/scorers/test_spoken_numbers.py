@@ -38,7 +38,7 @@ def test_a_users_number_may_be_meant_in_any_way():
 @pytest.mark.parametrize(
     ("said", "minutes"),
     [
-        ("an hour and a quarter", 75),
+        ("An Hour and a Quarter", 75),
         ("two and a half hours", 150),
         ("half an hour", 30),
         ("one hour ten minutes", 70),

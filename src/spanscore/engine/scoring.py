@@ -173,7 +173,7 @@ def score_session(runs: Iterable[RecordedRun], scoring: Scoring) -> list[Run]:
     session, standing, scored = Session(scoring.settings), list[RecordedRun](), []
     for run in runs:
         turn, last = run.start.turn, standing[-1].start.turn if standing else None
-        if turn is not None and last is not None and turn <= last:
+        if run.start.is_rewound and turn is not None and last is not None and turn <= last:
             # A rewind undid the turns from this number on.
             standing = [each for each in standing if each.start.turn is None or each.start.turn < turn]
             session = Session(scoring.settings)

@@ -36,7 +36,7 @@ _CONTENT = (
 )
 _TEXT_LISTS = ("context", "injected")
 _STATES = ("state", "state_delta", "state_before")
-_RUN_FLAGS = ("is_windowed", "is_spoken")
+_RUN_FLAGS = ("is_windowed", "is_rewound", "is_spoken")
 _SHARE_FROM_CHARS = 120
 _KEY_AT_START = re.compile(r'\{"v":1,"run":\{"key":"(\w+)"')
 

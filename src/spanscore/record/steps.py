@@ -52,6 +52,7 @@ class RunStart(Struct, frozen=True, kw_only=True):
     is_private: bool = False  # The request forbids exporting its content, whatever the settings say.
     has_gaps: bool = False  # Some steps are missing, so evidence may be too.
     is_windowed: bool = False  # The application loads only the session's latest events.
+    is_rewound: bool = False  # The session has been rewound, so `turn` may have gone back.
     is_spoken: bool = False  # The message is a transcript.
     unscorable: str | None = None  # Why no step can be scored.
 

@@ -16,7 +16,8 @@ _CODES |= {"italian": "it", "dutch": "nl"}
 _DIGIT = "zero|one|two|three|four|five|six|seven|eight|nine"
 _REPEATED = re.compile(rf"\b(double|triple) ({_DIGIT}|oh?)\b", re.I)
 _OH = re.compile(
-    rf"\b((?:{_DIGIT}|ten|eleven|twelve|\w+teen|\w+ty) )oh?\b(?![,'’])|\boh(?=(?:[ -]oh)*[ -](?:{_DIGIT})\b)",
+    rf"\b((?:{_DIGIT}|ten|eleven|twelve|\w+teen|\w+ty) )oh?\b(?![,'’])"
+    rf"|\boh(?=(?:[ -]oh){{0,8}}[ -](?:{_DIGIT})\b)",
     re.I,
 )
 # Small numbers stay words, unless they are part of a code.
@@ -28,7 +29,7 @@ _UNIT = r"(dollars?|euros?|pounds?|francs?|rupees?|dólares|pesos|bucks)"
 _CENTS = r"(?:cents?|pence|centimes?|centavos?|céntimos?|paise)"
 # "41 dollars and 50 cents", and "41 dollars 50" where nothing else is being counted.
 _AMOUNT = re.compile(
-    rf"\b(\d[\d,]*) {_UNIT},? (?:(?:and|und|et|y|con|e|en) )?(?:(\d\d?|one|two) {_CENTS}\b"
+    rf"\b(\d[\d,]{{0,20}}) {_UNIT},? (?:(?:and|und|et|y|con|e|en) )?(?:(\d\d?|one|two) {_CENTS}\b"
     r"|(\d\d)(?=[.,;!?](?!\d)|$| (?:each|a|per|in|for|and|with|por|al|par|pro)\b))",
     re.I,
 )
@@ -69,6 +70,8 @@ def as_digits(text: str, choose: Callable[[Sequence[str]], str] = lambda reading
 
 def with_every_reading(text: str) -> str:
     """A user's words, and after them the same with each number in each way that it may be meant."""
+    if as_digits(text) == text and not _HOURS.search(text):
+        return text
     versions = [as_digits(text, partial(_reading, at)) for at in range(_MAX_READINGS)]
     return "\n".join(dict.fromkeys((text, *versions, _HOURS.sub(_in_minutes, versions[0]))))
 
@@ -86,7 +89,7 @@ def _amount(match: re.Match[str]) -> str:
 
 
 def _in_minutes(match: re.Match[str]) -> str:
-    hours, half, rest = match.groups()
+    hours, half, rest = (each and each.lower() for each in match.groups())
     minutes = 30 if half or not hours or rest == "a half" else 15 if rest == "a quarter" else int(rest or 0)
     return f"{minutes + (60 * _count(hours) if hours else 0)} minutes"
 

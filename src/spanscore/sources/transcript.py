@@ -27,7 +27,8 @@ class Transcript:
         self._speakers: dict[str | None, Draft] = {}
         self._waiting: list[Draft] = []
         self._unconfirmed: dict[str | None, Draft] = {}
-        self.next_turn = 0  # A rewind sets it back.
+        self.next_turn = 0
+        self._is_rewound = False
 
     def user(self, text: str, *, time_ns: int | None = None, **fields: Any) -> None:
         """Start a turn. `fields` are those of its `RunStart`."""
@@ -40,7 +41,9 @@ class Transcript:
             last = self._runs[-1].drafts[-1]
             self._runs[-1].root["saw_end"] = last.kind != "tool" or last["result"] != parse_if_json(text)
         self._close_run()
-        run = RunBuilder(session_id=self._session_id, user_message=text, turn=self.next_turn)
+        run = RunBuilder(
+            session_id=self._session_id, user_message=text, turn=self.next_turn, is_rewound=self._is_rewound
+        )
         self.next_turn += 1
         run.fields |= fields
         root = (
@@ -50,6 +53,10 @@ class Transcript:
         )
         run.start(root)["time_ns"] = time_ns
         self._runs.append(run)
+
+    def rewind(self, turn: int) -> None:
+        """Undo the turns from this number on."""
+        self.next_turn, self._is_rewound = turn, True
 
     def _current(self, time_ns: int | None = None) -> RunBuilder:
         if not self._runs:

@@ -62,11 +62,11 @@ class Contents:
 
     def __init__(self, contents: Iterable[types.Content]) -> None:
         self._texts: set[str | None] = set()
-        self._results: dict[str | None, list[dict[str, Any]]] = {}
+        self._results: dict[int, dict[str, Any]] = {}  # By the `id` of the object.
         for part in (part for content in contents for part in content.parts or ()):
             self._texts.add(part.text)
             if result := part.function_response:
-                self._results.setdefault(result.name, []).append(dict(result.response or {}))
+                self._results[id(result)] = dict(result.response or {})
 
     def added_in(self, contents: Iterable[types.Content]) -> Iterator[str]:
         for part in (part for content in contents for part in content.parts or ()):
@@ -75,7 +75,7 @@ class Contents:
             elif (
                 (result := part.function_response)
                 and result.response
-                and result.response not in self._results.get(result.name, ())
+                and result.response != self._results.get(id(result))
             ):
                 yield dumps(freeze(result.response))
 

@@ -36,6 +36,7 @@ def begin_run(root: Frame, run: RunBuilder, context: InvocationContext, agent: A
         user_message=root.user_text,
         state=state,
         is_windowed=history.is_cut,
+        is_rewound=history.has_rewind,
     )
     root.live.is_streaming |= bool(context.run_config and context.run_config.streaming_mode.name == "SSE")
     root.live.engine.begin(run.run_start(), history)

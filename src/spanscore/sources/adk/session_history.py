@@ -34,7 +34,7 @@ class SessionHistory:
         loaded = context.session.events
         self._events = _not_undone(loaded)
         self._length = len(self._events) - own
-        self._has_rewind = len(self._events) < len(loaded)
+        self.has_rewind = len(self._events) < len(loaded)
         self._state = state
         self.is_cut = _is_cut(context, len(loaded) - own)
         self._agents = DefinedAgents(root, tuple(context.plugin_manager.plugins), sees_less=self.is_cut)
@@ -64,7 +64,7 @@ class SessionHistory:
         if at is not None:
             return list(dropwhile(is_its_own, earlier[at + 1 :]))
         # The run may have begun before the first event that is loaded.
-        begins_within_it = bool(earlier) and is_its_own(earlier[0]) and not self._has_rewind
+        begins_within_it = bool(earlier) and is_its_own(earlier[0]) and not self.has_rewind
         return (
             list(dropwhile(is_its_own, earlier))
             if begins_within_it and (self.is_cut or marker.event_id is None)
@@ -90,13 +90,17 @@ class SessionHistory:
 
 
 def _not_undone(events: Sequence[Event]) -> tuple[Event, ...]:
-    kept: list[Event] = []
-    for event in events:
-        if undone := event.actions.rewind_before_invocation_id:
-            del kept[next((at for at, each in enumerate(kept) if each.invocation_id == undone), len(kept)) :]
-        else:
-            kept.append(event)
-    return tuple(kept)
+    """As ADK reads them: from the end, so that a later rewind can undo an earlier one."""
+    if not any(event.actions.rewind_before_invocation_id for event in events):
+        return tuple(events)
+    starts = {event.invocation_id: at for at, event in reversed(list(enumerate(events)))}
+    kept, stop = [], len(events)
+    for at in reversed(range(len(events))):
+        if at < stop and (undone := events[at].actions.rewind_before_invocation_id):
+            stop = min(starts.get(undone, at), at)
+        elif at < stop:
+            kept.append(events[at])
+    return tuple(reversed(kept))
 
 
 def _is_cut(context: InvocationContext, loaded: int) -> bool:

@@ -26,6 +26,7 @@ from spanscore.sources.adk.prompts import user_text
 from spanscore.sources.adk.replies import read_request
 from spanscore.sources.adk.run_start import begin_run, new_run
 
+_MAX_WAITS = 2  # How many answers a turn may have while one of its calls is running.
 _LASTING = ("span", "shape", "max_iterations", "is_remote")
 
 
@@ -64,6 +65,8 @@ class Voice:
         live.builder, live.finished, live.guard_state = new_run(self._root, self._context), [], None
         self._has_begun, self._earlier_events = False, len(self._context.session.events)
         self._early: list[BaseStep] = []
+        self._long_running: set[str] = set()
+        self._waits = 0
 
     def begin(self) -> None:
         if self._has_begun:
@@ -123,6 +126,7 @@ class Voice:
         if heard := event.input_transcription:
             self._words.add(heard.text or "", is_piece=bool(event.partial))
             return
+        self._long_running.update(event.long_running_tool_ids or ())
         if _is_reply(event):
             self._open_reply(agent)
             event = self._less_repeated_speech(event)
@@ -168,17 +172,23 @@ class Voice:
             reply.step["finish_reason"] = INTERRUPTED
         if reply:
             reply.finish()
-        last = agent.last_model_call
-        # A model may end its turn with a call, and answer once it has the result.
-        is_waiting = any(each.step.is_leaf for each in _tree(self._root)) or (
-            last and last.step["calls_tools"]
-        )
-        if is_waiting or not self._has_begun:
+        if not self._has_begun or self._waits_for_a_result(agent):
             return
         since = str(self._words).removeprefix(self._root.user_text) if is_interrupted else ""
         self._words = _UserWords(*([since] if since else self._typed_ahead))
         self._typed_ahead, self._pieces, self._taken = [], "", ""
         self._roll_over()
+
+    def _waits_for_a_result(self, agent: Frame) -> bool:
+        """A model may end its turn with a call, or with "one moment", and answer once it has the result."""
+        if agent.last_model_call and agent.last_model_call.step["calls_tools"]:
+            return True
+        self._waits += 1
+        for call in [each for each in _tree(self._root) if each.step.is_leaf]:
+            # ADK sends no result for a long-running tool that returns nothing.
+            if call.step["call_id"] in self._long_running or self._waits > _MAX_WAITS:
+                call.finish()
+        return any(each.step.is_leaf for each in _tree(self._root))
 
     def _roll_over(self) -> None:
         frames, live = list(_tree(self._root)), self._live

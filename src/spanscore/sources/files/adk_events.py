@@ -71,7 +71,7 @@ def read_events(
     for event in events:
         actions = field(event, "actions")
         if undone := field(actions, "rewind_before_invocation_id"):
-            transcript.next_turn = first_turns.get(undone, transcript.next_turn)
+            transcript.rewind(first_turns.get(undone, transcript.next_turn))
             state |= _less_credentials(field(actions, "state_delta"))
         if undone or event.get("partial") or field(actions, "compaction"):
             continue

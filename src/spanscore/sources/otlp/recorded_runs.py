@@ -37,8 +37,9 @@ def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
     next_turn = 0
     for run in runs:
         turn = run.fields["turn"] or 0
-        if turn and next_turn and (run.fields["is_windowed"] or run.fields["is_spoken"]):
-            # A process cannot count earlier turns from the latest events alone, or from transcripts.
+        # A process cannot count earlier turns from the latest events alone, or from transcripts.
+        is_a_guess = run.fields["is_windowed"] or run.fields["is_spoken"]
+        if turn and next_turn and (is_a_guess if turn > next_turn else not run.fields["is_rewound"]):
             turn = run.fields["turn"] = next_turn
         if not turn or not sessions:
             sessions.append([])
