@@ -253,11 +253,11 @@ async def test_a_call_that_never_gets_a_result_does_not_hold_up_later_turns(scor
         return None
 
     scored_spans.configure(guard=Guard(max_repeats=2))
-    first = [hears("Get me a person."), asks("ask_a_person"), says("One moment."), DONE]
+    first = [hears("Get me a person."), asks("ask_a_person"), says("I have asked a person."), DONE]
     script = [*first, *[*LOOK_UP, says("$41.50."), DONE] * 4]
     await hold_a_call(
         LlmAgent(
             name="shop", model=LiveModel(script=script), tools=[price, LongRunningFunctionTool(ask_a_person)]
         )
     )
-    assert verdicts(scored_spans)[1:] == ["pass"] * 4
+    assert verdicts(scored_spans)[0] != "fail" and verdicts(scored_spans)[1:] == ["pass"] * 4

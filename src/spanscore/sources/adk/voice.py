@@ -128,6 +128,9 @@ class Voice:
             return
         self._long_running.update(event.long_running_tool_ids or ())
         if _is_reply(event):
+            if not event.get_function_calls():
+                # ADK sends no result for a long-running tool that returns nothing.
+                self._give_up_on(lambda call: call["call_id"] in self._long_running)
             self._open_reply(agent)
             event = self._less_repeated_speech(event)
         if _is_reply(event) or event.content or event.actions.state_delta or _open_reply_of(agent):
@@ -184,11 +187,13 @@ class Voice:
         if agent.last_model_call and agent.last_model_call.step["calls_tools"]:
             return True
         self._waits += 1
-        for call in [each for each in _tree(self._root) if each.step.is_leaf]:
-            # ADK sends no result for a long-running tool that returns nothing.
-            if call.step["call_id"] in self._long_running or self._waits > _MAX_WAITS:
-                call.finish()
+        self._give_up_on(lambda _: self._waits > _MAX_WAITS)
         return any(each.step.is_leaf for each in _tree(self._root))
+
+    def _give_up_on(self, is_meant: Callable[[Draft], bool]) -> None:
+        """Finish calls with no result. One that comes later is still evidence."""
+        for call in [each for each in _tree(self._root) if each.step.kind == "tool" and is_meant(each.step)]:
+            call.finish()
 
     def _roll_over(self) -> None:
         frames, live = list(_tree(self._root)), self._live
