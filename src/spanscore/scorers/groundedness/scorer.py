@@ -116,7 +116,9 @@ def _less_relayed(checked: Checked, step: BaseStep, context: Context) -> Checked
         if isinstance(each, ModelCall)
         and each.agent != step.agent
         and any(above.kind == "tool" for above in each.ancestors())
-        and getattr(context.scores_of(each).get(GROUNDEDNESS), "label", "fail") != "fail"
+        and (score := context.scores_of(each).get(GROUNDEDNESS)) is not None
+        and score.label != "fail"
+        and score.reason != UNSEEN_SOURCE  # It would fail where that source is seen.
     ]
     relayed = [
         each
