@@ -22,6 +22,7 @@ def isolated(monkeypatch, tmp_path, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(faults, "raise_faults", True)
     monkeypatch.setattr(faults, "_last_logged", {})
+    monkeypatch.setattr(faults, "_warned", set())
     monkeypatch.setattr(enrichment, "by_auto_enrichment", None)
     monkeypatch.setattr(sys, "path", list(sys.path))
     faults.counts.clear()

@@ -16,6 +16,7 @@ LOG_INTERVAL_S = 60.0
 counts: Counter[str] = Counter()
 raise_faults = False  # The project's tests set this, so that containment cannot hide a bug.
 _last_logged: dict[str, float] = {}
+_warned: set[str] = set()
 
 
 class contained:
@@ -58,6 +59,13 @@ def report(place: str, error: BaseException) -> None:
 def warn(message: str) -> None:
     """Log a warning, at most once a minute for each message."""
     if _due(message):
+        logger.warning("%s", message)
+
+
+def warn_once(message: str) -> None:
+    """Log a warning about the input. Input can vary without end, so only the first hundred are logged."""
+    if message not in _warned and len(_warned) < 100:
+        _warned.add(message)
         logger.warning("%s", message)
 
 

@@ -9,12 +9,28 @@ from typing import Any
 import click
 
 from spanscore.cli.common import BadInput, load_object
+from spanscore.sources.files.adk_events import Agents
 
 AGENT_HELP = "module:root_agent, or an ADK agent folder."
 
 
 def agent_option(*, required: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option("--agent", required=required, metavar="AGENT", help=AGENT_HELP)
+
+
+instructions_option = click.option(
+    "--agent", metavar="AGENT", help=f"The agent whose instructions a session or eval set lacks: {AGENT_HELP}"
+)
+
+
+def load_agents(reference: str | None) -> Agents | None:
+    """What the agent's definition adds to ADK's own files."""
+    if reference is None:
+        return None
+    from spanscore.sources.adk.definitions import NamedAgents  # It imports all of ADK.
+
+    root = load_agent(reference)
+    return NamedAgents(root, getattr(root, "plugins", ()))
 
 
 def load_agent(reference: str) -> Any:

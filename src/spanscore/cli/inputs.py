@@ -12,13 +12,15 @@ from spanscore.report.summary import Summary
 from spanscore.report.terminal import counted
 from spanscore.run import Run
 from spanscore.sources.fields import MALFORMED, describe
+from spanscore.sources.files.adk_events import Agents
 from spanscore.sources.files.reading import Reader, Recording
 
 
 class Inputs:
     """A problem is reported when it is met, does not stop the rest, and makes the exit code 2."""
 
-    def __init__(self, files: Sequence[str]) -> None:
+    def __init__(self, files: Sequence[str], agents: Agents | None = None) -> None:
+        self.agents = agents
         self._files = files
         self.problems = 0
 
@@ -35,7 +37,7 @@ class Inputs:
 
     def sessions(self, scoring: Scoring) -> Iterator[list[Run]]:
         for recording in self.recordings():
-            sessions, problem = score_recording(recording, scoring)
+            sessions, problem = score_recording(recording, scoring, self.agents)
             if problem:
                 self.report(problem)
             yield from sessions
@@ -45,10 +47,12 @@ class Inputs:
         note(f"error: {problem}")
 
 
-def score_recording(recording: Recording, scoring: Scoring) -> tuple[list[list[Run]], str | None]:
+def score_recording(
+    recording: Recording, scoring: Scoring, agents: Agents | None
+) -> tuple[list[list[Run]], str | None]:
     """Its scored sessions, or what is wrong with it."""
     try:
-        return [score_session(runs, scoring) for runs in recording.read() if runs], None
+        return [score_session(runs, scoring) for runs in recording.read(agents) if runs], None
     except MALFORMED as error:
         return [], f"{recording.place}: {describe(error)}"
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from spanscore.cli.agents import instructions_option, load_agents
 from spanscore.cli.common import (
     BadInput,
     files_argument,
@@ -26,10 +27,11 @@ from spanscore.report.terminal import counted
 @files_argument
 @click.option("-o", "--output", default="report.html", show_default=True, metavar="FILE")
 @json_option
+@instructions_option
 @scoring_options
-def report(files: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
+def report(files: tuple[str, ...], output: str, as_json: bool, agent: str | None, **options: Any) -> None:
     """Write one self-contained HTML page about recorded runs. The page holds their content."""
-    inputs, scoring, page = Inputs(files), load_scoring(**options), Report()
+    inputs, scoring, page = Inputs(files, load_agents(agent)), load_scoring(**options), Report()
     with atomic_file(output, files) as file:
         for runs in inputs.sessions(scoring):
             page.add_session(runs)

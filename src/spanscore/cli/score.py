@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from spanscore.cli.agents import instructions_option, load_agents
 from spanscore.cli.common import (
     BadInput,
     files_argument,
@@ -30,6 +31,7 @@ from spanscore.otel.rescored import readable, with_scores
 from spanscore.report.rows import rows_of
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import summary_view
+from spanscore.sources.files.adk_events import Agents
 from spanscore.sources.files.reading import Recording
 from spanscore.sources.otlp.span import Span
 
@@ -48,15 +50,16 @@ class Work:
     settings: str
     scorers: tuple[str, ...]
     expected_route: str | None
+    agent: str | None
     worst: int
     wants_rows: bool
     wants_spans: bool
 
     def __call__(self, recording: Recording) -> Scored:
-        return self.using(_scoring_of(self), recording)
+        return self.using(*_loaded(self), recording)
 
-    def using(self, scoring: Scoring, recording: Recording) -> Scored:
-        sessions, problem = score_recording(recording, scoring)
+    def using(self, scoring: Scoring, agents: Agents | None, recording: Recording) -> Scored:
+        sessions, problem = score_recording(recording, scoring, agents)
         summary, runs = Summary(self.worst), [run for runs in sessions for run in runs]
         for session in sessions:
             summary.add_session(session)
@@ -68,9 +71,10 @@ class Work:
 
 
 @cache
-def _scoring_of(work: Work) -> Scoring:
+def _loaded(work: Work) -> tuple[Scoring, Agents | None]:
     """Once a worker, so that a model is loaded once."""
-    return load_scoring(Settings.model_validate_json(work.settings), work.scorers, work.expected_route)
+    settings = Settings.model_validate_json(work.settings)
+    return load_scoring(settings, work.scorers, work.expected_route), load_agents(work.agent)
 
 
 @click.command()
@@ -85,6 +89,7 @@ def _scoring_of(work: Work) -> Scoring:
     "--jobs", type=click.IntRange(1), default=1, show_default=True, help="Score in this many processes."
 )
 @click.option("--ray", metavar="ADDRESS", help="Score on this Ray cluster.")
+@instructions_option
 @scoring_options
 def score(
     files: tuple[str, ...],
@@ -94,6 +99,7 @@ def score(
     endpoint: str | None,
     jobs: int,
     ray: str | None,
+    agent: str | None,
     **options: Any,
 ) -> None:
     """Score recorded runs.
@@ -103,7 +109,7 @@ def score(
     """
     if ray and jobs > 1:
         raise BadInput("Give either --jobs or --ray.")
-    scoring, inputs, summary = load_scoring(**options), Inputs(files), Summary(worst)
+    scoring, inputs, summary = load_scoring(**options), Inputs(files, load_agents(agent)), Summary(worst)
     # Each process has a judge of its own, so they share out the budget.
     shared = scoring.settings.model_copy(
         update={"judge_calls_per_minute": max(scoring.settings.judge_calls_per_minute // jobs, 1)}
@@ -112,6 +118,7 @@ def score(
         shared.model_dump_json(),
         options["scorers"],
         options["expected_route"],
+        agent,
         worst,
         as_json,
         bool(output or endpoint),
@@ -139,5 +146,5 @@ def score(
 
 def _all_scored(inputs: Inputs, work: Work, scoring: Scoring, jobs: int, ray: str | None) -> Iterator[Scored]:
     if not ray and jobs == 1:
-        return (work.using(scoring, recording) for recording in inputs.recordings())
+        return (work.using(scoring, inputs.agents, recording) for recording in inputs.recordings())
     return in_order(RayCluster(work, ray) if ray else Processes(work, jobs), inputs.recordings())

@@ -51,6 +51,9 @@ class RunStart(Struct, frozen=True, kw_only=True):
     is_sampled: bool = True  # False for a run that only the guard watches.
     is_private: bool = False  # The request forbids exporting its content, whatever the settings say.
     has_gaps: bool = False  # Some steps are missing, so evidence may be too.
+    gap: str | None = None  # A clause on what evidence is missing, if the source knows.
+    lacks_instruction: bool = False  # The source does not hold what the agents were told.
+    undone: tuple[Json, ...] = ()  # The tool results that a rewind undid, where the source has them.
     is_windowed: bool = False  # The application loads only the session's latest events.
     is_rewound: bool = False  # The session has been rewound, so `turn` may have gone back.
     is_spoken: bool = False  # The message is a transcript.

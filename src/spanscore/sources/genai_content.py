@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from dataclasses import field as default
 from typing import Any
 
+from spanscore import faults
 from spanscore.jsonlike import CUT
 from spanscore.sources.fields import as_args, field, objects
 from spanscore.sources.transcript import Call
+
+# Keys of a part that hold a model's own work, or say something about another key.
+_NO_EVIDENCE = (
+    "executablecode",
+    "toolcall",
+    "thoughtsignature",
+    "partmetadata",
+    "videometadata",
+    "mediaresolution",
+)
 
 
 @dataclass
@@ -22,6 +34,23 @@ class Message:
     has_gaps: bool = False  # Such a tool showed the model more than it reports.
     with_media: list[str | None] = default(default_factory=list)  # The ids of the results that have some.
     has_media: bool = False
+
+    def add_text(self, text: str) -> None:
+        self.text += ("\n" if self.text and text else "") + text
+
+    def add_media(self) -> None:
+        """A file that a model was shown is evidence that cannot be read."""
+        self.has_media = True
+        self.text += "" if self.role in ("model", "assistant") else f"\n{CUT}"
+
+    def add_unknown(self, kind: Any) -> None:
+        faults.warn_once(
+            f"A message has a part of the unknown kind {str(kind)[:40]!a}. Its evidence counts as incomplete."
+        )
+        if self.role in ("model", "assistant"):
+            self.found.append(CUT)
+        else:
+            self.text += f"\n{CUT}"
 
 
 def read_content(content: Any) -> Message:
@@ -43,9 +72,15 @@ def read_content(content: Any) -> Message:
         elif part.get("text") and not part.get("thought"):
             message.text += ("\n" if message.text and message.role == "user" else "") + str(part["text"])
         elif field(part, "inline_data") or field(part, "file_data"):
-            message.has_media = True
-            message.text += f"\n{CUT}" if message.role == "user" else ""
+            message.add_media()
+        elif not field(part, "thought") and (kind := _unknown_key(part)):
+            message.add_unknown(kind)
     return message
+
+
+def _unknown_key(part: dict[str, Any]) -> str | None:
+    held = (key for key, value in part.items() if value)
+    return next((key for key in held if key.replace("_", "").lower() not in _NO_EVIDENCE), None)
 
 
 def finish_reason(given: Any) -> str | None:
@@ -71,6 +106,12 @@ def read_grounding(metadata: Any) -> tuple[list[Any], list[str]]:
         sources += filter(None, [field(field(support, "segment"), "text")])
     queries = [*(field(metadata, "web_search_queries") or ()), *(field(metadata, "retrieval_queries") or ())]
     return sources, [str(query) for query in queries]
+
+
+def has_served_tool(tools: Any, kinds: Container[str]) -> bool:
+    """Whether a request offers one of these tools, which the provider runs."""
+    keys = (key for tool in objects(tools, "tools") for key, value in tool.items() if value is not None)
+    return any(key.replace("_", "").lower() in kinds for key in keys)
 
 
 def read_tools(tools: Any) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from spanscore.jsonlike import parse_if_json
+from spanscore.jsonlike import Json, parse_if_json
 from spanscore.record.builder import Draft, RunBuilder
 from spanscore.record.steps import INTERRUPTED
 
@@ -29,6 +29,7 @@ class Transcript:
         self._unconfirmed: dict[str | None, Draft] = {}
         self.next_turn = 0
         self._is_rewound = False
+        self._undone: tuple[Json, ...] = ()
 
     def user(self, text: str, *, time_ns: int | None = None, **fields: Any) -> None:
         """Start a turn. `fields` are those of its `RunStart`."""
@@ -42,7 +43,11 @@ class Transcript:
             self._runs[-1].root["saw_end"] = last.kind != "tool" or last["result"] != parse_if_json(text)
         self._close_run()
         run = RunBuilder(
-            session_id=self._session_id, user_message=text, turn=self.next_turn, is_rewound=self._is_rewound
+            session_id=self._session_id,
+            user_message=text,
+            turn=self.next_turn,
+            is_rewound=self._is_rewound,
+            undone=self._undone,
         )
         self.next_turn += 1
         run.fields |= fields
@@ -57,6 +62,8 @@ class Transcript:
     def rewind(self, turn: int) -> None:
         """Undo the turns from this number on."""
         self.next_turn, self._is_rewound = turn, True
+        undone = (step for run in self._runs if (run.fields["turn"] or 0) >= turn for step in run.drafts)
+        self._undone += tuple(Json.of(step["result"]) for step in undone if step.kind == "tool")
 
     def _current(self, time_ns: int | None = None) -> RunBuilder:
         if not self._runs:

@@ -54,6 +54,7 @@ class Mark(NamedTuple):
     turn: int
     is_incomplete: bool
     prompt: tuple[int, ...]  # The positions of the step's own instruction and schemas.
+    gap: str | None = None  # Why it is incomplete, if that is known.
 
 
 @dataclass
@@ -75,6 +76,7 @@ class EvidenceStore:
         self._position = self._turn = 0
         self._is_inner = False  # Of the step that is being taken.
         self._is_incomplete = False
+        self._gap: str | None = None
         self._state: dict[str, int] = {}  # A hash of each value.
         self._prompts: dict[int, int] = {}  # The position of each text, by its hash.
         self._answers: deque[Entry] = deque(maxlen=16)
@@ -93,6 +95,7 @@ class EvidenceStore:
             self._turn,
             self._is_incomplete or (isinstance(reply, ModelCall) and reply.has_gaps),
             turn.prompts.get(step.decided_at, ()),
+            self._gap,
         )
 
     def begin(self, run: RunStart) -> Turn:
@@ -109,6 +112,7 @@ class EvidenceStore:
         if run.responses != NO_ITEMS:
             self._add("tool", run.responses, relays=Relays.ARGUMENTS)
         self._add_state(run.state)
+        self._gap = run.gap or (self._gap if self._is_incomplete else None)
         self._is_incomplete |= run.has_gaps
         return Turn()
 

@@ -46,7 +46,7 @@ class View:
         self, mark: Mark, turn: Turn, step: BaseStep, attest: Attest, *, explains: bool = True
     ) -> None:
         self.explains = explains  # Whether anyone will read a finding's nearest evidence.
-        self.is_incomplete = mark.is_incomplete
+        self.is_incomplete, self.gap = mark.is_incomplete, mark.gap
         self.has_hearsay = mark.evidence.has_hearsay
         self._evidence, self._prompt = mark.evidence, mark.prompt
         self._shown, self._written = mark.evidence.shown, mark.evidence.written

@@ -11,11 +11,11 @@ from spanscore.scorers.groundedness.activity import Activity
 from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import (
     NOT_IN_EVIDENCE,
-    PAST_THE_LIMIT,
     UNFAMILIAR,
     cause_of,
     evidence_for_a_model,
     explained,
+    for_lack_of_evidence,
     worth_asking,
 )
 from spanscore.scorers.groundedness.meaning import contradicted
@@ -75,15 +75,16 @@ def score_text(checked: Checked, view: View, *, by_wording: bool) -> Score:
             return _failure(checked.findings, PASS_MARK)
         return unscored(GROUNDEDNESS, "The text makes no claim.")
     wording = compare_wording(checked.trace, checked.findings, checked.doubtful, view, by_wording=by_wording)
-    return decide(checked, wording, view.is_incomplete, by_wording=by_wording)
+    score = decide(checked, wording, by_wording=by_wording)
+    return for_lack_of_evidence(view.gap) if score.label == "fail" and view.is_incomplete else score
 
 
-def decide(checked: Checked, wording: Wording, lacks_evidence: bool, *, by_wording: bool) -> Score:
+def decide(checked: Checked, wording: Wording, *, by_wording: bool) -> Score:
     chance, trace, findings = likelihood(wording.features), checked.trace, checked.findings
     if not findings and by_wording and _is_unfamiliar(trace, wording, chance):
         findings = [_unfamiliar(wording, chance)]
     if findings:
-        return unscored(GROUNDEDNESS, PAST_THE_LIMIT) if lacks_evidence else _failure(findings, chance)
+        return _failure(findings, chance)
     if not trace.is_whole:
         return unscored(GROUNDEDNESS, "The text has too many values to check them all.")
     traced = {each.start for each in trace.supported}

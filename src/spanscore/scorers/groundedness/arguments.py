@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import reduce
 from itertools import islice
+from operator import getitem
 from typing import Any
 
 from spanscore.config import Settings
@@ -28,8 +30,8 @@ from spanscore.scorers.groundedness.derivation import loose_derivation
 from spanscore.scorers.groundedness.findings import (
     NOT_IN_EVIDENCE,
     OF_ANOTHER_RECORD,
-    PAST_THE_LIMIT,
     explained,
+    for_lack_of_evidence,
 )
 from spanscore.scorers.groundedness.name_support import name_is_known
 from spanscore.scorers.groundedness.parameters import Parameter, schema_of
@@ -37,7 +39,7 @@ from spanscore.scorers.groundedness.places import code_is_known
 from spanscore.scorers.groundedness.rows import id_instead
 from spanscore.scorers.groundedness.stand_ins import stand_in, unfilled_gap
 from spanscore.scorers.language import main_script, script_shares
-from spanscore.scorers.text import words
+from spanscore.scorers.text import key_words, words
 from spanscore.scorers.tool_calls import CONTROL_TOOLS, writes
 
 _ASKS_THE_USER = "get_user_choice"  # ADK's tool. Its options are a question, and no claim.
@@ -82,7 +84,8 @@ def trace_arguments(
             break
         if value is None or isinstance(value, bool) or (only and not only(value)):
             continue
-        if _is_exempt(step.name, path, settings.exempt) or is_listed(str(value), listed):
+        is_free = _is_exempt(step.name, path, settings.exempt) or _numbers_its_item(path, opened)
+        if is_free or is_listed(str(value), listed):
             trace.authored.append(str(value))
         else:
             _Argument(Parameter(step, path), value, changes, view, trace).check()
@@ -93,6 +96,16 @@ def _is_exempt(tool: str, path: Path, patterns: Iterable[str]) -> bool:
     keys = [part for part in path if isinstance(part, str)]
     names = [".".join([tool, *keys[:depth]]) for depth in range(len(keys) + 1)]
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+def _numbers_its_item(path: Path, args: Any) -> bool:
+    """Whether the field counts 1, 2, 3 through a list of records, as the steps of a plan do."""
+    if len(path) < 3 or not isinstance(path[-2], int) or not isinstance(path[-1], str):
+        return False
+    items = reduce(getitem, path[:-2], args)
+    numbers = [item.get(path[-1]) if isinstance(item, dict) else None for item in items[:_MAX_ARGUMENTS]]
+    is_an_id = "id" in key_words(path[-1])
+    return not is_an_id and len(numbers) > 1 and numbers == list(range(1, len(numbers) + 1))
 
 
 def confident_findings(trace: ArgumentTrace, step: ToolCall, settings: Settings) -> list[Finding]:
@@ -113,7 +126,7 @@ def score_arguments(trace: ArgumentTrace, step: ToolCall, view: View, settings: 
             )
         return Score(GROUNDEDNESS, 1.0, reason="Every checkable argument is in the evidence.")
     if view.is_incomplete:
-        return unscored(GROUNDEDNESS, PAST_THE_LIMIT)
+        return for_lack_of_evidence(view.gap)
     first, others = findings[0], len(findings) - 1
     more = f" ({others} more {'finding' if others == 1 else 'findings'})" if others else ""
     # The model may make up an argument's key too, so only a declared one is named without capture.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from spanscore.score import Finding
+from spanscore.score import GROUNDEDNESS, Finding, Score, unscored
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.confidence import BY_RULE
@@ -15,9 +15,7 @@ NOT_IN_EVIDENCE = "is in no evidence"
 OF_ANOTHER_RECORD = "belongs to another record"
 CONTRADICTED = "contradicts the evidence"
 UNFAMILIAR = "has little in common with the evidence"
-PAST_THE_LIMIT = (
-    "Part of the evidence is missing, unreadable or too large, so what is not found may still be true."
-)
+_ANY_GAP = "Part of the evidence is missing, unreadable or too large"
 MAX_FINDINGS = 50
 _MAX_EXPLAINED = 5
 _WORTH_ASKING = 0.15  # A judge is asked about a doubtful finding from this confidence up.
@@ -34,6 +32,10 @@ def cause_of(finding: Finding) -> str:
     """A sentence on the finding that quotes nothing of the run."""
     article = "An" if finding.kind[0] in "aei" else "A"
     return f"{_SUBJECTS.get(finding.kind, f'{article} {finding.kind}')} {finding.problem}."
+
+
+def for_lack_of_evidence(gap: str | None) -> Score:
+    return unscored(GROUNDEDNESS, f"{gap or _ANY_GAP}, so what is not found may still be true.")
 
 
 def worth_asking(doubtful: Iterable[Finding], view: View) -> list[Finding]:

@@ -29,6 +29,7 @@ from spanscore.scorers.groundedness.answer import Checked, check_text, for_revie
 from spanscore.scorers.groundedness.arguments import confident_findings, score_arguments, trace_arguments
 from spanscore.scorers.groundedness.confidence import weigh
 from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE, evidence_for_a_model, worth_asking
+from spanscore.scorers.groundedness.missing_instruction import unless_instructed
 from spanscore.scorers.groundedness.provenance import attest
 from spanscore.scorers.groundedness.speech import as_checked, unless_misheard
 from spanscore.scorers.groundedness.tracing import trace_text
@@ -58,6 +59,7 @@ class Groundedness(Scorer):
             return _score_text(task_result(step), step, view, context)
         if isinstance(step, ToolCall):
             score = score_call(step, view, context.settings)
+            score = unless_instructed(score, step, view, context) if context.run.lacks_instruction else score
             is_open = context.has_model and score.label != "fail"
             return _with_doubts(score, step, view, context) if is_open else score
         assert isinstance(step, ModelCall)
@@ -100,6 +102,7 @@ def _score_text(text: str, step: BaseStep, view: View, context: Context) -> Scor
         lambda trusting: bool(check_text(text, trusting, activity, step.agent).findings),
     )
     score = unless_misheard(score, view) if context.run.is_spoken else score
+    score = unless_instructed(score, step, view, context, text) if context.run.lacks_instruction else score
     if score.findings and text != getattr(step, "written", None):
         # Places in a rewritten text would point at the wrong words.
         score = score._with(findings=tuple(replace(each, start=None, end=None) for each in score.findings))

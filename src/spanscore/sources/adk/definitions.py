@@ -13,12 +13,13 @@ from google.adk.agents import LlmAgent
 from google.adk.plugins import BasePlugin
 from google.genai import types
 
-from spanscore.jsonlike import Json, clean_text
+from spanscore import faults
+from spanscore.jsonlike import Json, clean_text, dumps
 from spanscore.lazy import lazy
 from spanscore.sources.adk.injected import template_keys
 from spanscore.sources.adk.inspecting import everything_under
 from spanscore.sources.adk.prompts import user_text
-from spanscore.sources.files.adk_events import Agents
+from spanscore.sources.files.adk_events import NO_AUTHOR, Agents
 
 _ADD_TO_THE_PROMPT = (
     "PreloadMemoryTool",
@@ -88,12 +89,6 @@ class DefinedAgents(Agents):
         templates = [getattr(agent.root_agent, "global_instruction", ""), agent.instruction]
         texts = [each for each in templates if isinstance(each, str)]
         static = agent.static_instruction
-        parent = agent.parent_agent
-        near = [
-            agent,
-            *agent.sub_agents,
-            *([parent, *parent.sub_agents] if isinstance(parent, LlmAgent) else ()),
-        ]
         is_made_by_code = (
             len(texts) < len(templates)
             or not isinstance(static, str | types.Content | None)
@@ -107,7 +102,7 @@ class DefinedAgents(Agents):
             else static
             if isinstance(static, str)
             else "",
-            *(f"{each.name}: {each.description}" for each in near),
+            *_descriptions(agent),
         ]
         tools = {
             str(getattr(tool, "name", None) or getattr(tool, "__name__", "")): {
@@ -121,3 +116,36 @@ class DefinedAgents(Agents):
             "has_gaps": is_made_by_code or self._sees_less,
             "keys": template_keys("\n".join(texts), optional=False),
         }
+
+
+class NamedAgents(DefinedAgents):
+    """The agents that a user names for a saved session or an eval set, whose model calls are then scored."""
+
+    def prompt_of(self, author: str, state: Mapping[str, Any]) -> dict[str, Any] | None:
+        if author == NO_AUTHOR and author not in self.by_name:
+            return self._prompt_of_anyone(state)
+        if author not in self.by_name:
+            faults.warn_once(
+                f"{author[:60]!a} is not one of the agents given, so its instruction is unknown."
+            )
+        prompt = super().prompt_of(author, state)
+        if prompt and "tools" in prompt:
+            # A definition does not list a toolset's tools, so the ones that it does list are only evidence.
+            prompt["context"] = [dumps(prompt.pop("tools").value)]
+            prompt["injected"] = _descriptions(self.by_name[author])
+        return prompt
+
+    def _prompt_of_anyone(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """An eval set may not say who spoke. Then every instruction is evidence, and none yields a rule."""
+        prompts = [each for name in self.by_name if (each := self.prompt_of(name, state))]
+        if len(prompts) == 1:
+            return prompts[0]
+        texts = [text for each in prompts for text in (each["instruction"], *each["context"])]
+        return {"context": texts, "has_gaps": any(each["has_gaps"] for each in prompts)}
+
+
+def _descriptions(agent: LlmAgent) -> list[str]:
+    """What ADK tells a model of its agent and of those that it can hand over to."""
+    parent = agent.parent_agent
+    near = [agent, *agent.sub_agents, *([parent, *parent.sub_agents] if isinstance(parent, LlmAgent) else ())]
+    return [f"{each.name}: {each.description}" for each in near]

@@ -1,4 +1,4 @@
-"""ADK sessions and event lists. Events do not hold the instruction, so adherence is unscored."""
+"""ADK sessions and event lists. Events do not hold the instruction: only the agent's definition has it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from spanscore.sources.transcript import Transcript
 REQUEST_PREFIX = "adk_request_"
 # The guard's note on an event: the values in an inner agent's answer that were in none of its evidence.
 UNFOUNDED = "spanscore.unfounded"
+NO_AUTHOR = "agent"
 _REJECTED = {"error": "This tool call is rejected."}
 _ABORTED = "INVOCATION_ABORTED"
 
@@ -38,22 +39,25 @@ class Agents:
         return None
 
 
-def read_session(document: dict[str, Any]) -> list[RecordedRun]:
-    events = objects(document.get("events"), "events")
-    # A session holds its last state. Only what no event has set is known to have been there from the start.
-    changed = {key for event in events for key in field(field(event, "actions"), "state_delta") or ()}
-    state = document.get("state")
-    initial = (
-        {key: value for key, value in state.items() if key not in changed} if isinstance(state, dict) else {}
-    )
+def read_session(document: dict[str, Any], agents: Agents | None = None) -> list[RecordedRun]:
     session_id = document.get("id")
     runs = read_events(
-        events,
+        objects(document.get("events"), "events"),
         None if session_id is None else str(session_id),
         str(field(document, "app_name") or "app"),
-        initial,
+        first_state(document),
+        agents,
     )
     return [run.build() for run in runs]
+
+
+def first_state(session: dict[str, Any]) -> dict[str, Any]:
+    """A session holds its last state. Only what no event has set was surely there from the start."""
+    events, state = objects(session.get("events"), "events"), session.get("state")
+    changed = {key for event in events for key in field(field(event, "actions"), "state_delta") or ()}
+    return (
+        {key: value for key, value in state.items() if key not in changed} if isinstance(state, dict) else {}
+    )
 
 
 def read_events(
@@ -124,7 +128,7 @@ def _add_event(
     state: Mapping[str, Any],
 ) -> Draft:
     """Add what the event holds, and return the step that its state change belongs to."""
-    author, actions = str(event.get("author") or "agent"), field(event, "actions")
+    author, actions = str(event.get("author") or NO_AUTHOR), field(event, "actions")
     node = str(field(field(event, "node_info"), "path") or "").rpartition("/")[2].partition("@")[0]
     is_node = bool(node) and node != author
     step = speaker = transcript.speaker(

@@ -1,85 +1,99 @@
-"""Chat transcripts in OpenAI's form: `messages`, and optionally `tools` and `id`."""
+"""Chat transcripts in the form of OpenAI (chats and Responses), Anthropic or Gemini."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from spanscore.jsonlike import CUT, Json, parse_if_json
+from spanscore.jsonlike import Json
 from spanscore.record.builder import RecordedRun
-from spanscore.sources.fields import as_args, objects
-from spanscore.sources.genai_content import finish_reason
-from spanscore.sources.transcript import Call, Transcript
+from spanscore.sources.fields import field, objects
+from spanscore.sources.genai_content import Message, finish_reason, has_served_tool
+from spanscore.sources.messages import ROLES, are_messages, declared_tools, read_message
+from spanscore.sources.transcript import Transcript
 
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_LISTS = ("messages", "contents", "input", "items")
+_SEARCHES = ("googlesearch", "googlesearchretrieval", "googlemaps", "retrieval", "filesearch", "urlcontext")
+
+
+def is_chat(document: dict[str, Any]) -> bool:
+    """Many things have an `input` or `items`, so those must look like messages."""
+    lists = (document.get(key) for key in ("input", "items", "output"))
+    return bool(document.keys() & {"messages", "contents"}) or any(map(are_messages, lists))
 
 
 def read_chat(document: dict[str, Any]) -> list[RecordedRun]:
     session_id = document.get("id")
     transcript = Transcript(None if session_id is None else str(session_id), "agent", one_agent=True)
-    tools = Json.of(declared_tools(document.get("tools")))
+    config = document.get("config") or document
+    offered = field(config, "tools")
+    tools, may_search = Json.of(declared_tools(offered)), has_served_tool(offered, _SEARCHES)
     instructions: list[str] = []
-    for message in objects(document["messages"], "messages"):
-        role, content = message.get("role"), message.get("content")
-        if role in ("system", "developer"):
-            instructions.append(_text(content))
-        elif role == "user":
-            transcript.user(_text(content))
-        elif role == "assistant":
-            legacy = [{"function": message["function_call"]}] if message.get("function_call") else None
-            calls = [_call(call) for call in objects(message.get("tool_calls") or legacy, "tool_calls")]
-            text = _text(content or message.get("refusal"))
+    context: list[Any] = []  # What came for the next model call, besides a user's own words.
+    for message, ending in _messages(document, config):
+        if message.role == "assistant":
             transcript.model(
                 transcript.speaker("agent"),
-                text,
-                calls,
+                message.text,
+                message.calls,
                 instruction="\n\n".join(instructions),
                 tools=tools,
-                finish_reason=finish_reason(message.get("finish_reason")),
-                has_media=bool(message.get("audio")),
+                sources=[*context, *message.found] or None,
+                finish_reason=finish_reason(ending),
+                has_media=message.has_media,
+                has_gaps=message.has_gaps or may_search,
             )
-        elif role in ("tool", "function"):
-            is_data = isinstance(content, dict) or (isinstance(content, list) and not _are_parts(content))
-            result = content if is_data else parse_if_json(_text(content))
-            transcript.result(message.get("tool_call_id"), message.get("name"), result)
+            context = []
+        elif message.role == "system":
+            instructions.append(message.text)
+        elif message.role in ("user", "tool"):
+            context += message.found
+            if not message.results:
+                transcript.user(message.text)
+            elif message.text:
+                context.append(message.text)
         else:
-            raise ValueError(f"a message's role is one of {', '.join(_ROLES)}, not {role!r:.40}")
+            raise ValueError(f"a message's role is one of {', '.join(ROLES)}, not {message.role!r:.40}")
+        for result in message.results:
+            if call := transcript.result(*result):
+                call["has_media"] = result[0] in message.with_media
     return [run.build() for run in transcript.runs()]
 
 
-def declared_tools(tools: Any) -> dict[str, dict[str, Any]]:
-    functions = (tool.get("function", tool) for tool in objects(tools, "tools"))
-    return {
-        str(each["name"]): {
-            "description": each.get("description") or "",
-            "parameters": each.get("parameters") or {},
+def _messages(document: dict[str, Any], config: Any) -> Iterator[tuple[Message, Any]]:
+    """Each message with its finish reason. The items of one of OpenAI's responses are joined."""
+    joined: tuple[Message, Any] | None = None
+    was_an_item = False
+    for given in _listed(document, config):
+        message, is_an_item = read_message(given), "role" not in given and "type" in given
+        if joined and joined[0].role == message.role == "assistant" and (is_an_item or was_an_item):
+            reply = joined[0]
+            reply.add_text(message.text)
+            reply.calls += message.calls
+            reply.found += message.found
+            reply.has_gaps |= message.has_gaps
+            reply.has_media |= message.has_media
+        else:
+            yield from filter(None, [joined])
+            joined = message, given.get("finish_reason") or given.get("stop_reason")
+        was_an_item = is_an_item
+    yield from filter(None, [joined])
+
+
+def _listed(document: dict[str, Any], config: Any) -> Iterator[dict[str, Any]]:
+    system = document.get("system") or document.get("instructions") or field(config, "system_instruction")
+    if system:
+        yield {"parts": field(system, "parts"), "content": system, "role": "system"}
+    key = next((key for key in _LISTS if key in document), "messages")
+    if key == "input" and isinstance(document[key], str):
+        yield {"role": "user", "content": document[key]}
+    else:
+        yield from objects(document.get(key), key)
+    if key == "input" or are_messages(document.get("output")):
+        yield from objects(document.get("output"), "output")
+    for candidate in objects(document.get("candidates"), "candidates")[:1]:
+        yield {
+            **candidate.get("content", {}),
+            "role": "model",
+            "finish_reason": field(candidate, "finish_reason"),
         }
-        for each in functions
-        if isinstance(each, dict) and "name" in each
-    }
-
-
-def _call(call: dict[str, Any]) -> Call:
-    function = call.get("function", call)
-    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
-        raise ValueError("a tool call has no name")
-    return Call(
-        None if call.get("id") is None else str(call["id"]),
-        function["name"],
-        as_args(function.get("arguments")),
-    )
-
-
-def _are_parts(content: list[Any]) -> bool:
-    return bool(content) and all(isinstance(part, dict) and part.get("type") == "text" for part in content)
-
-
-def _text(content: Any) -> str:
-    """An image or a file is evidence that cannot be read, so it is marked like a value that was cut."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if not isinstance(content, list):
-        raise ValueError("a message's content is text or a list of parts")
-    parts = [part if isinstance(part, dict) else {"text": part} for part in content]
-    return "\n".join(
-        str(part.get("text", CUT)) for part in parts if part.get("type") not in ("thinking", "reasoning")
-    )

@@ -1,4 +1,4 @@
-"""ADK eval sets: `eval_cases`, and the older lists of `query`, `expected_tool_use` and `reference`."""
+"""ADK eval sets: `eval_cases`, the older lists of `query` and `reference`, and the results of `adk eval`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 from spanscore.record.builder import RecordedRun
 from spanscore.sources.fields import field, objects
-from spanscore.sources.files.adk_events import Agents, read_events
+from spanscore.sources.files.adk_events import NO_AUTHOR, Agents, first_state, read_events
 from spanscore.sources.genai_content import read_tools
 
 
@@ -51,13 +51,13 @@ def read_eval_case(
     )
     for run, turn in zip(runs, turns, strict=False):
         run.fields["has_gaps"] = any(step.kind == "tool" and step["result"] is None for step in run.drafts)
-        run.root["saw_end"] = is_over
+        run.root["saw_end"] = is_over or bool(case.get("was_run"))
         for step in run.drafts:
             details = field(field(field(turn, "app_details"), "agent_details"), step.agent or "")
             if step.kind == "llm":
                 texts = step["instruction"], field(details, "instructions")
                 step["instruction"] = "\n\n".join(filter(None, texts)) or None
-                step["tools"] = read_tools(field(details, "tool_declarations"))
+                step["tools"] = read_tools(field(details, "tool_declarations")) or step["tools"]
     return [run.build() for run in runs]
 
 
@@ -73,7 +73,7 @@ def events_of(turn: dict[str, Any]) -> list[dict[str, Any]]:
     for author, parts in field(data, "intermediate_responses") or ():
         events.append({"author": author, "content": {"role": "model", "parts": parts}})
     if final := field(turn, "final_response"):
-        asked_a_model = field(field(turn, "app_details"), "agent_details") or ["agent"]
+        asked_a_model = field(field(turn, "app_details"), "agent_details") or [NO_AUTHOR]
         author = next((event.get("author") for event in reversed(events)), [*asked_a_model][-1])
         events.append({"author": author, "content": final | {"role": "model"}})
     asked = {"author": "user", "content": field(turn, "user_content") or {"parts": []}}
@@ -81,12 +81,26 @@ def events_of(turn: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _event(role: str, part: dict[str, Any]) -> dict[str, Any]:
-    return {"author": "agent", "content": {"role": role, "parts": [part]}}
+    return {"author": NO_AUTHOR, "content": {"role": role, "parts": [part]}}
+
+
+def _case_of(result: dict[str, Any]) -> dict[str, Any]:
+    """What the agent really did in one case of an `adk eval`."""
+    turns = objects(field(result, "eval_metric_result_per_invocation"), "eval_metric_result_per_invocation")
+    session = field(result, "session_details")
+    return {
+        "eval_id": field(result, "eval_id"),
+        "conversation": [field(turn, "actual_invocation") for turn in turns],
+        "session_input": {"app_name": field(session, "app_name"), "state": first_state(session or {})},
+        "was_run": True,
+    }
 
 
 def eval_cases_in(document: dict[str, Any]) -> list[dict[str, Any]] | None:
     if field(document, "eval_cases") is not None:
         return objects(field(document, "eval_cases"), "eval_cases")
+    if field(document, "eval_set_result_id") is not None:
+        return [_case_of(each) for each in objects(field(document, "eval_case_results"), "eval_case_results")]
     if "name" in document and "data" in document:
         state = field(document.get("initial_session"), "state")
         return [from_old_form(objects(document["data"], "data"), str(document["name"]), state)]

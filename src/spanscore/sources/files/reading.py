@@ -6,23 +6,30 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as default
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace as with_fields
+
+from spanscore import faults
+from spanscore.jsonlike import parse_if_json
 from spanscore.record import codec
 from spanscore.record.builder import RecordedRun
-from spanscore.sources.fields import MALFORMED, describe, objects
-from spanscore.sources.files.adk_events import read_session
-from spanscore.sources.files.chat import read_chat
+from spanscore.record.steps import ModelCall
+from spanscore.sources.fields import MALFORMED, describe, field, objects
+from spanscore.sources.files.adk_events import Agents, read_session
+from spanscore.sources.files.chat import is_chat, read_chat
 from spanscore.sources.files.documents import read_documents
 from spanscore.sources.files.eval_set import eval_cases_in, from_old_form, read_eval_case
 from spanscore.sources.files.spool import Spool
-from spanscore.sources.otlp.decoding import parse_protobuf, read_otlp
+from spanscore.sources.messages import are_messages
+from spanscore.sources.otlp.decoding import parse_protobuf, read_content_logs, read_otlp
 from spanscore.sources.otlp.flat_spans import is_flat_span, read_flat_span
 from spanscore.sources.otlp.jaeger import read_jaeger
+from spanscore.sources.otlp.langfuse import is_observation, read_langfuse
 from spanscore.sources.otlp.recorded_runs import read_recording
 from spanscore.sources.otlp.span import Span
 from spanscore.sources.otlp.span_runs import read_span_runs
@@ -30,9 +37,15 @@ from spanscore.sources.otlp.span_runs import read_span_runs
 STDIN = "-"
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".gz", ".pb", ".binpb", ".proto", ".otlp"}
 _UNKNOWN = (
-    "not a known format: OTLP, Jaeger, Tempo, flat spans, ADK sessions, events or eval sets, or a "
-    "chat transcript"
+    "not a known format: OTLP, Jaeger, Tempo, Langfuse, flat spans, ADK sessions, events, eval sets or eval "
+    "results, or a chat transcript"
 )
+_NAME_THE_AGENT = (
+    "ADK sessions and eval sets lack the instruction, so a value that is not found fails only where a tool "
+    "speaks against it. To check every value, give `score` or `report` the agent with --agent."
+)
+
+_ReadAdk = Callable[[dict[str, Any], Agents | None], list[RecordedRun]]
 
 
 @dataclass
@@ -40,8 +53,12 @@ class Recording:
     """Material that is scored together. It can be sent to another process before it is read."""
 
     place: str
-    read: Callable[[], list[list[RecordedRun]]]
+    _read: Callable[[Agents | None], list[list[RecordedRun]]]
     spans: list[Span] = default(default_factory=list)
+
+    def read(self, agents: Agents | None = None) -> list[list[RecordedRun]]:
+        """Its sessions. `agents` supplies the instructions that ADK's own files lack."""
+        return self._read(agents)
 
 
 def files_in(paths: Sequence[str]) -> list[str]:
@@ -107,19 +124,20 @@ class Reader:
         if is_empty:
             self._on_problem(f"{name}: the file is empty")
         if events:
-            yield _one_session(name, read_session, {"events": events})
+            yield _from_adk(name, read_session, {"events": events})
 
     def _in_document(
         self, value: Any, place: str, spool: Spool, events: list[dict[str, Any]]
     ) -> Iterator[Recording]:
-        value = parse_protobuf(value) if isinstance(value, bytes) else value
+        # Some versions of ADK write an eval's result as JSON inside a JSON string.
+        value = parse_protobuf(value) if isinstance(value, bytes) else parse_if_json(value)
         if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
             if "query" in value[0]:
-                yield _one_session(
+                yield _from_adk(
                     place, read_eval_case, from_old_form(value, Path(place.rpartition(":")[0]).name)
                 )
-            elif "role" in value[0]:
-                yield _one_session(place, read_chat, {"messages": value})
+            elif "role" in value[0] or are_messages(value):
+                yield Recording(place, partial(_read_chat, {"messages": value}))
             else:
                 for each in value:
                     try:
@@ -134,19 +152,27 @@ class Reader:
                     spool.add(span, place)
                 except MALFORMED as error:
                     self._on_problem(f"{place}: {describe(error)}")
-        elif "messages" in value:
-            yield _one_session(place, read_chat, value)
+        elif field(value, "resource_logs") is not None:
+            for log in read_content_logs(value):
+                spool.add_log(log)
+        elif is_chat(value):
+            yield Recording(place, partial(_read_chat, value))
         elif "events" in value:
-            yield _one_session(place, read_session, value)
+            yield _from_adk(place, read_session, value)
         elif "author" in value:
             events.append(value)
         elif (cases := eval_cases_in(value)) is not None:
-            yield from (_one_session(place, read_eval_case, case) for case in cases)
-        elif not value.keys() & {"resourceLogs", "resourceMetrics"}:
+            yield from (_from_adk(place, read_eval_case, case) for case in cases)
+        elif "resourceMetrics" not in value:
             raise ValueError(_UNKNOWN)
 
 
 def _spans_in(document: dict[str, Any]) -> Iterator[Span] | None:
+    listed = document.get("data")
+    if "observations" in document or is_observation(
+        listed[0] if listed and isinstance(listed, list) else document
+    ):
+        return read_langfuse(document)
     for wrapper in ("trace", "result"):
         if isinstance(document.get(wrapper), dict):
             return _spans_in(document[wrapper])
@@ -159,19 +185,24 @@ def _spans_in(document: dict[str, Any]) -> Iterator[Span] | None:
     return map(read_flat_span, objects(document["spans"], "spans")) if "spans" in document else None
 
 
-def _one_session(
-    place: str, read: Callable[[dict[str, Any]], list[RecordedRun]], document: dict[str, Any]
-) -> Recording:
-    return Recording(place, partial(_read_one, read, document))
+def _from_adk(place: str, read: _ReadAdk, document: dict[str, Any]) -> Recording:
+    return Recording(place, partial(_read_adk, read, document))
 
 
-def _read_one(
-    read: Callable[[dict[str, Any]], list[RecordedRun]], document: dict[str, Any]
-) -> list[list[RecordedRun]]:
-    return [read(document)]
+def _read_adk(read: _ReadAdk, document: dict[str, Any], agents: Agents | None) -> list[list[RecordedRun]]:
+    runs = read(document, agents)
+    replies = [step for run in runs for step in run.steps if isinstance(step, ModelCall)]
+    if agents or not replies or any(step.instruction for step in replies):
+        return [runs]
+    faults.warn_once(_NAME_THE_AGENT)
+    return [[replace(run, start=with_fields(run.start, lacks_instruction=True)) for run in runs]]
 
 
-def _read_spans(spans: list[Span], session_id: str | None) -> list[list[RecordedRun]]:
+def _read_chat(document: dict[str, Any], _: Agents | None) -> list[list[RecordedRun]]:
+    return [read_chat(document)]
+
+
+def _read_spans(spans: list[Span], session_id: str | None, _: Agents | None) -> list[list[RecordedRun]]:
     if recorded := [span for span in spans if codec.ATTRIBUTE in span.attributes]:
         return read_recording(recorded)
     return [read_span_runs(spans, session_id)]

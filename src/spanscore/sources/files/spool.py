@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 import sqlite3
 from collections.abc import Iterator
 from itertools import groupby
 
 from spanscore.sources.otlp.recorded_runs import session_key
-from spanscore.sources.otlp.span import Span
+from spanscore.sources.otlp.span import ContentLog, Span
 from spanscore.sources.otlp.span_runs import session_of
 
 # A recorded span belongs to its record's session. Any other goes with its trace: to a record there,
@@ -38,7 +39,8 @@ class Spool:
         self._database.executescript(
             "PRAGMA journal_mode = OFF; CREATE TABLE spans (trace, span, start, session, record, "
             "PRIMARY KEY (trace, span));"
-            "CREATE TABLE bodies (row INTEGER PRIMARY KEY, place, body)"
+            "CREATE TABLE bodies (row INTEGER PRIMARY KEY, place, body);"
+            "CREATE TABLE logs (trace, span, digest, body, UNIQUE (trace, span, digest))"
         )
         self.count = 0
 
@@ -52,6 +54,13 @@ class Spool:
                 "INSERT INTO bodies VALUES (?, ?, ?)", (cursor.lastrowid, place, pickle.dumps(span))
             )
 
+    def add_log(self, log: ContentLog) -> None:
+        digest = hashlib.blake2b(repr(log.event).encode(errors="replace"), digest_size=16).digest()
+        self._database.execute(
+            "INSERT OR IGNORE INTO logs VALUES (?, ?, ?, ?)",
+            (log.trace_id, log.span_id, digest, pickle.dumps(log.event)),
+        )
+
     def sessions(self) -> Iterator[tuple[str, str | None, list[Span]]]:
         """For each session, the earliest first: where its first span was read, its id, and its spans."""
         self._database.executescript(_BY_SESSION)
@@ -61,7 +70,14 @@ class Spool:
                 self._database.execute("SELECT place, body FROM bodies WHERE row = ?", (row[2],)).fetchone()
                 for row in rows
             ]
-            yield bodies[0][0], rows[0][1], [pickle.loads(body) for _, body in bodies]
+            yield bodies[0][0], rows[0][1], [self._with_logs(pickle.loads(body)) for _, body in bodies]
+
+    def _with_logs(self, span: Span) -> Span:
+        query = "SELECT body FROM logs WHERE trace = ? AND span = ? ORDER BY rowid"
+        span.logs = [
+            pickle.loads(body) for (body,) in self._database.execute(query, (span.trace_id, span.span_id))
+        ]
+        return span
 
     def close(self) -> None:
         self._database.close()

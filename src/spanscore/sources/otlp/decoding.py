@@ -1,23 +1,61 @@
-"""OTLP traces as JSON or protobuf, and Tempo's export, which has older names for the same things."""
+"""OTLP traces and logs as JSON or protobuf, and Tempo's export, which has older names for the same things."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from spanscore.sources.fields import field, objects
-from spanscore.sources.otlp.span import Span, hex_id, kind_number, nanoseconds, parent_id, status_number
+from spanscore.sources.otlp import content_events
+from spanscore.sources.otlp.span import (
+    ContentLog,
+    Span,
+    hex_id,
+    kind_number,
+    nanoseconds,
+    parent_id,
+    status_number,
+)
 
 
 def parse_protobuf(message: bytes) -> dict[str, Any]:
+    """A message does not name its signal. Logs do not parse as traces, or only as spans without an id."""
+    with suppress(DecodeError):
+        traces = TracesData.FromString(message)
+        if all(
+            span.span_id
+            for each in traces.resource_spans
+            for group in each.scope_spans
+            for span in group.spans
+        ):
+            return {"resourceSpans": []} | MessageToDict(traces)
     try:
-        return {"resourceSpans": []} | MessageToDict(TracesData.FromString(message))
+        return {"resourceLogs": []} | MessageToDict(LogsData.FromString(message))
     except DecodeError:
-        raise ValueError("not OTLP traces in protobuf") from None
+        raise ValueError("not OTLP traces or logs in protobuf") from None
+
+
+def read_content_logs(document: dict[str, Any]) -> Iterator[ContentLog]:
+    for batch in objects(field(document, "resource_logs"), "resourceLogs"):
+        for group in objects(field(batch, "scope_logs"), "scopeLogs"):
+            for record in objects(field(group, "log_records"), "logRecords"):
+                fields = attributes(record.get("attributes"))
+                name = str(field(record, "event_name") or fields.get("event.name"))
+                if name in content_events.NAMES and field(record, "span_id"):
+                    time_ns = nanoseconds(field(record, "time_unix_nano")) or nanoseconds(
+                        field(record, "observed_time_unix_nano")
+                    )
+                    yield ContentLog(
+                        hex_id(field(record, "trace_id"), 16),
+                        hex_id(field(record, "span_id"), 8),
+                        (name, time_ns, fields | {"body": _value(record.get("body"))}),
+                    )
 
 
 def read_otlp(document: dict[str, Any]) -> Iterator[Span]:

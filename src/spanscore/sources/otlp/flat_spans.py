@@ -22,10 +22,16 @@ def read_flat_span(span: dict[str, Any]) -> Span:
     return Span(
         hex_id(_id(field(ids, "trace_id")), 16),
         hex_id(_id(field(ids, "span_id")), 8),
-        parent_id(_id(field(span, "parent_span_id") or field(span, "parent_id"))),
+        parent_id(
+            _id(
+                field(span, "parent_span_id")
+                or field(span, "parent_id")
+                or field(span.get("parent"), "span_id")
+            )
+        ),
         str(span["name"]),
-        _time(field(span, "start_time") or field(span, "start_time_unix_nano")),
-        _time(field(span, "end_time") or field(span, "end_time_unix_nano")),
+        time_of(field(span, "start_time") or field(span, "start_time_unix_nano")),
+        time_of(field(span, "end_time") or field(span, "end_time_unix_nano")),
         dict(own) if isinstance(own, dict) else attributes(own),
         kind_number(span.get("kind")),
         status_number(field(status, "code") or field(status, "status_code")),
@@ -39,7 +45,7 @@ def _id(value: Any) -> Any:
     return f"{value:x}" if isinstance(value, int) else value
 
 
-def _time(value: Any) -> int:
+def time_of(value: Any) -> int:
     if isinstance(value, str) and not value.isdecimal():
         moment = datetime.fromisoformat(value)
         value = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000

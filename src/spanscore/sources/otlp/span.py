@@ -6,7 +6,9 @@ import base64
 import binascii
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+Event = tuple[str, int, dict[str, Any]]  # A name, a time and attributes.
 
 _KINDS = ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 _STATUSES = ("UNSET", "OK", "ERROR")
@@ -27,10 +29,19 @@ class Span:
     kind: int = 1
     status: int = 0
     status_message: str = ""
-    events: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
     links: list[tuple[str, str, dict[str, Any]]] = field(default_factory=list)
     resource: dict[str, Any] = field(default_factory=dict)
     scope: tuple[str, str] = ("", "")
+    logs: list[Event] = field(default_factory=list)  # Log events that hold its content.
+
+
+class ContentLog(NamedTuple):
+    """A log event that holds some of a span's content. Its body is the event's field `body`."""
+
+    trace_id: str
+    span_id: str
+    event: Event
 
 
 def hex_id(value: Any, size: int) -> str:

@@ -7,14 +7,23 @@ from dataclasses import dataclass
 from dataclasses import field as default
 from typing import Any
 
-from spanscore.jsonlike import parse_if_json
+from spanscore.jsonlike import CUT, parse_if_json
 from spanscore.sources.fields import as_args, field, objects
-from spanscore.sources.files.chat import declared_tools
-from spanscore.sources.genai_content import Message, finish_reason, read_content, read_grounding, read_tools
+from spanscore.sources.genai_content import (
+    Message,
+    finish_reason,
+    has_served_tool,
+    read_content,
+    read_grounding,
+    read_tools,
+)
+from spanscore.sources.messages import declared_tools, read_message
+from spanscore.sources.otlp.cuts import is_cut, opened
 from spanscore.sources.transcript import Call
 
 _ADK = "gcp.vertex.agent."
-_NO_CONTENT = (None, "{}", "<not specified>", "__REDACTED__", "N/A")
+_NO_CONTENT = (None, "{}", "<not specified>", '{"result":"<not specified>"}', "__REDACTED__", "N/A")
+_UNREPORTED_TOOLS = ("urlcontext", "mcpservers")
 
 
 @dataclass
@@ -27,31 +36,47 @@ class ModelCall:
     queries: list[str] = default(default_factory=list)
     finish_reason: str | None = None
     error: str | None = None
+    is_cut: bool = False  # Part of the request is lost.
+    may_search: bool = False  # It had a tool that the provider runs, and whose finds the span would not show.
+    saw_media: bool = False  # The prompt had a file, which the span may have left out.
 
 
 def first_value(attributes: dict[str, Any], *keys: str) -> Any:
-    return next(
-        (parse_if_json(attributes[key]) for key in keys if attributes.get(key) not in _NO_CONTENT), None
-    )
+    return next((opened(attributes[key]) for key in keys if attributes.get(key) not in _NO_CONTENT), None)
 
 
 def read_tool_call(attributes: dict[str, Any]) -> tuple[dict[str, Any] | None, Any]:
     """The arguments and the result, each None when the span lacks it."""
-    args = first_value(attributes, _ADK + "tool_call_args", "gen_ai.tool.call.arguments", "input.value")
+    args = first_value(
+        attributes, _ADK + "tool_call_args", "gen_ai.tool.call.arguments", "gen_ai.tool.args", "input.value"
+    )
     result = first_value(attributes, _ADK + "tool_response", "gen_ai.tool.call.result", "output.value")
+    if result is None:
+        result = opened(attributes.get("gen_ai.output"))  # any-agent's.
     if documents := _numbered(attributes, "retrieval.documents"):
-        result = [each.get("document.content") for each in documents]
-    return None if args is None else as_args(args), result
+        result = [opened(each.get("document.content")) for each in documents]
+    return None if args is None or is_cut(args) else as_args(args), result
+
+
+def call_id_of(attributes: dict[str, Any]) -> str | None:
+    ids = (attributes.get(key) for key in ("gen_ai.tool.call.id", "gen_ai.tool_call.id", "tool.id"))
+    return next((str(each) for each in ids if each and each not in _NO_CONTENT), None)
 
 
 def read_model_call(attributes: dict[str, Any]) -> ModelCall | None:
+    """From the first form that has a whole prompt, else from the first that has anything."""
+    found = None
     for read in (_adk, _conventions, _flattened):
-        if (call := read(attributes)).prompt or call.reply:
-            system = [message.text for message in call.prompt if message.role in ("system", "developer")]
-            call.instruction = call.instruction or "\n\n".join(system)
-            call.finish_reason = call.finish_reason or _finish_reason_in(attributes)
-            return call
-    return None
+        call = read(attributes)
+        if call.prompt and not call.is_cut:
+            found = call
+            break
+        found = found or (call if call.prompt or call.reply or call.is_cut else None)
+    if found:
+        system = [message.text for message in found.prompt if message.role == "system"]
+        found.instruction = found.instruction or "\n\n".join(system)
+        found.finish_reason = found.finish_reason or _finish_reason_in(attributes)
+    return found
 
 
 def _finish_reason_in(attributes: dict[str, Any]) -> str | None:
@@ -66,50 +91,60 @@ def _adk(attributes: dict[str, Any]) -> ModelCall:
         first_value(attributes, _ADK + "llm_request"),
         first_value(attributes, _ADK + "llm_response"),
     )
-    config = field(request, "config")
+    config, contents = field(request, "config"), objects(field(request, "contents"), "contents")
     system = field(config, "system_instruction")
+    # ADK drops a file from the request without a mark. The count of tokens by kind still tells of it.
+    tokens = objects(field(field(response, "usage_metadata"), "prompt_tokens_details"), "token details")
     return ModelCall(
         system if isinstance(system, str) else read_content(system).text,
         read_tools(field(config, "tools")),
-        [read_content(content) for content in objects(field(request, "contents"), "contents")],
-        [read_content(content) for content in filter(None, [field(response, "content")])],
+        [read_content(content) for content in contents],
+        [read_content({"role": "model"} | content) for content in filter(None, [field(response, "content")])],
         *read_grounding(field(response, "grounding_metadata")),
         finish_reason(field(response, "finish_reason")),
         str(field(response, "error_code") or "") or None,
+        is_cut=is_cut(request),
+        may_search=has_served_tool(field(config, "tools"), _UNREPORTED_TOOLS),
+        saw_media=any(each.get("modality") in ("IMAGE", "AUDIO", "VIDEO", "DOCUMENT") for each in tokens)
+        or any(each.get("role") == "user" and not each.get("parts") for each in contents),
     )
 
 
 def _conventions(attributes: dict[str, Any]) -> ModelCall:
-    def listed(key: str) -> list[dict[str, Any]]:
-        value = first_value(attributes, key)
-        return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-    system, reply = first_value(attributes, "gen_ai.system_instructions"), listed("gen_ai.output.messages")
+    keys = ("system_instructions", "tool.definitions", "input.messages", "output.messages")
+    system, tools, prompt, reply = (first_value(attributes, f"gen_ai.{key}") for key in keys)
+    if not isinstance(system, str):
+        system = read_message({"role": "system", "parts": _objects_in(system)}).text
     return ModelCall(
-        system
-        if isinstance(system, str)
-        else _from_parts({"parts": listed("gen_ai.system_instructions")}).text,
-        declared_tools(listed("gen_ai.tool.definitions")),
-        [_from_parts(message) for message in listed("gen_ai.input.messages")],
-        [_from_parts(message) for message in reply],
-        finish_reason=finish_reason(reply[0].get("finish_reason")) if reply else None,
+        "" if is_cut(system) else system,
+        declared_tools(_objects_in(tools)),
+        [read_message(message) for message in _objects_in(prompt)],
+        [read_message({"role": "assistant"} | each) for each in _objects_in(reply)] or _any_agent(attributes),
+        finish_reason=finish_reason(field(next(iter(_objects_in(reply)), None), "finish_reason")),
+        is_cut=any(map(is_cut, (system, tools, prompt))),
+        may_search=_has_served_tool(_objects_in(tools)),
     )
 
 
-def _from_parts(given: dict[str, Any]) -> Message:
-    message = Message(str(given.get("role")))
-    for part in objects(given.get("parts"), "parts"):
-        if part.get("type") == "text":
-            message.text += str(part.get("content") or "")
-        elif part.get("type") in ("blob", "file", "uri"):
-            message.has_media = True
-        elif part.get("type") == "tool_call":
-            message.calls.append(Call(part.get("id"), str(part.get("name")), as_args(part.get("arguments"))))
-        elif part.get("type") == "tool_call_response":
-            message.results.append(
-                (part.get("id"), part.get("name"), parse_if_json(part.get("response", part.get("result"))))
-            )
-    return message
+def _objects_in(value: Any) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def _has_served_tool(tools: list[dict[str, Any]]) -> bool:
+    return any(tool.get("type") not in (None, "function", "custom") for tool in tools)
+
+
+def _any_agent(attributes: dict[str, Any]) -> list[Message]:
+    """any-agent's reply is a text, or a list of calls."""
+    reply = first_value(attributes, "gen_ai.output")
+    calls = [
+        Call(None, str(each["tool.name"]), as_args(each.get("tool.args")))
+        for each in _objects_in(reply)
+        if "tool.name" in each
+    ]
+    if reply is None or is_cut(reply):
+        return []
+    return [Message("assistant", "" if calls else str(attributes["gen_ai.output"]), calls)]
 
 
 def _flattened(attributes: dict[str, Any]) -> ModelCall:
@@ -119,27 +154,47 @@ def _flattened(attributes: dict[str, Any]) -> ModelCall:
         each | {"parameters": parse_if_json(each.get("parameters"))}
         for each in _numbered(attributes, "llm.request.functions")
     ]
-    prompt = _numbered(attributes, "llm.input_messages") or _numbered(attributes, "gen_ai.prompt")
-    reply = _numbered(attributes, "llm.output_messages") or _numbered(attributes, "gen_ai.completion")
-    tools = declared_tools([schema for schema in schemas if isinstance(schema, dict)])
+    given = _numbered(attributes, "llm.input_messages") or _numbered(attributes, "gen_ai.prompt")
+    made = _numbered(attributes, "llm.output_messages") or _numbered(attributes, "gen_ai.completion")
+    prompt, reply = (
+        [_from_fields(each, "user") for each in given],
+        [_from_fields(each, "assistant") for each in made],
+    )
+    whole = [message for message in prompt if message.role != "system" or not is_cut(message.text)]
     return ModelCall(
-        "", tools, [_from_fields(each) for each in prompt], [_from_fields(each) for each in reply]
+        "",
+        declared_tools(_objects_in(schemas)),
+        whole,
+        [message for message in reply if not is_cut(message.text)],
+        is_cut=len(whole) < len(prompt),
+        may_search=_has_served_tool(_objects_in(schemas)),
     )
 
 
-def _from_fields(given: dict[str, Any]) -> Message:
+def _from_fields(given: dict[str, Any], role: str) -> Message:
     fields = {key.removeprefix("message."): value for key, value in given.items()}
-    parts = [each.get("message_content.text") for each in _numbered(fields, "contents")]
-    message = Message(
-        str(fields.get("role")), "".join(map(str, filter(None, [fields.get("content"), *parts])))
+    calls = [
+        {key.rpartition(".")[2]: value for key, value in each.items()}
+        for each in _numbered(fields, "tool_calls")
+    ]
+    parts = [
+        {"type": each.get("message_content.type", "text"), "text": _marked(each.get("message_content.text"))}
+        for each in _numbered(fields, "contents")
+    ]
+    text = [{"type": "text", "text": _marked(fields["content"])}] if fields.get("content") else []
+    return read_message(
+        {
+            "role": fields.get("role") or role,
+            "content": text + parts,
+            "tool_calls": [call | {"name": str(call.get("name"))} for call in calls],
+            "tool_call_id": fields.get("tool_call_id"),
+            "name": fields.get("name"),
+        }
     )
-    for each in _numbered(fields, "tool_calls"):
-        call = {key.rpartition(".")[2]: value for key, value in each.items()}
-        message.calls.append(Call(call.get("id"), str(call.get("name")), as_args(call.get("arguments"))))
-    if message.role == "tool":
-        message.results.append((fields.get("tool_call_id"), fields.get("name"), parse_if_json(message.text)))
-        message.text = ""
-    return message
+
+
+def _marked(text: Any) -> str:
+    return str(text or "") + (CUT if is_cut(opened(text)) else "")
 
 
 def _numbered(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:

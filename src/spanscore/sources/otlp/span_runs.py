@@ -8,14 +8,19 @@ from typing import Any
 from spanscore.record.builder import Draft, RecordedRun, RunBuilder
 from spanscore.record.steps import SpanRef
 from spanscore.sources.genai_content import Message
+from spanscore.sources.otlp import cuts
 from spanscore.sources.otlp.span import Span
-from spanscore.sources.otlp.span_content import ModelCall, read_model_call, read_tool_call
+from spanscore.sources.otlp.span_content import ModelCall, call_id_of, read_model_call, read_tool_call
 from spanscore.sources.otlp.span_tree import Node, run_trees
 from spanscore.sources.otlp.written_scores import read_scores, score_names, written_verdict
 
 NO_CONTENT = (
-    "The trace holds no content: record it with capture_content=True (SPANSCORE_CAPTURE_CONTENT=true)."
+    "The trace holds no content: record it with capture_content=True (SPANSCORE_CAPTURE_CONTENT=true), or "
+    "have the agent's own instrumentation capture messages."
 )
+_NO_PROMPT = "The trace lacks the prompts"
+_UNSEEN_FILE = "The model was shown an image or a file, which cannot be read"
+_UNSEEN_FINDS = "The model had a built-in tool, such as a search, whose finds the trace lacks"
 _SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
 _FACTS = (
     "loop.iterations",
@@ -35,10 +40,13 @@ def session_of(span: Span) -> str | None:
     return next((str(span.attributes[key]) for key in _SESSION_KEYS if span.attributes.get(key)), None)
 
 
-def read_span_runs(spans: list[Span], session_id: str | None) -> list[RecordedRun]:
+def read_span_runs(
+    spans: list[Span], session_id: str | None, seen: set[int] | None = None
+) -> list[RecordedRun]:
+    """To read a session a piece at a time, give each call the same `seen`."""
     by_trace = groupby(sorted(spans, key=lambda span: span.trace_id), lambda span: span.trace_id)
     trees = [(trace_id, tree) for trace_id, trace in by_trace for tree in run_trees(list(trace))]
-    seen: set[str] = set()
+    seen = set() if seen is None else seen
     return [
         _Builder(RunBuilder(session_id=session_id, trace_id=trace_id), seen).build(tree)
         for trace_id, tree in sorted(trees, key=lambda each: each[1].start_ns)
@@ -46,9 +54,9 @@ def read_span_runs(spans: list[Span], session_id: str | None) -> list[RecordedRu
 
 
 class _Builder:
-    """`seen` holds the messages that the session already has, since each prompt repeats the history."""
+    """`seen` holds a hash of each message that the session has had, since each prompt repeats the history."""
 
-    def __init__(self, run: RunBuilder, seen: set[str]) -> None:
+    def __init__(self, run: RunBuilder, seen: set[int]) -> None:
         self._run = run
         self._seen = seen
         self._nodes: dict[Draft, Node] = {}
@@ -115,7 +123,7 @@ class _Builder:
             step["stopped"] = "error" if span.status == 2 else None
         if node.kind == "tool":
             step["args"], step["result"] = read_tool_call(attributes)
-            step["call_id"] = attributes.get("gen_ai.tool.call.id") or attributes.get("tool.id")
+            step["call_id"] = call_id_of(attributes)
             if span and step["stopped"] and step["result"] is None:
                 step["error"] = span.status_message or "error"
         elif node.kind == "llm" and (call := read_model_call(attributes)):
@@ -123,7 +131,8 @@ class _Builder:
             step.fields.update(
                 instruction=call.instruction,
                 tools=call.tools,
-                sources=call.sources,
+                sources=call.sources + [each for message in call.reply for each in message.found],
+                has_gaps=call.may_search or any(message.has_gaps for message in call.reply),
                 queries=call.queries,
                 text="".join(message.text for message in call.reply),
                 calls_tools=any(message.calls for message in call.reply),
@@ -151,7 +160,7 @@ class _Builder:
         tools = [step for step in run.drafts if step.kind == "tool"]
         for step in tools:
             self._fill_call(step)
-        self._seen.update(repr(step["result"]) for step in tools)
+        self._seen.update(hash(repr(step["result"])) for step in tools)
         ids = {step["call_id"] for step in tools} - {None}
         for at, step in enumerate(each for each in run.drafts if each in self._calls):
             prompt = self._calls[step].prompt
@@ -159,15 +168,42 @@ class _Builder:
                 said = [message.text for message in prompt if _is_the_users(message)]
                 if at == 0 and said:
                     run.fields["user_message"] = said.pop()
-                    self._seen.add(repr(run.fields["user_message"]))
+                    self._seen.add(hash(repr(run.fields["user_message"])))
                 step["context"] = self._unseen(said)
             step["sources"] = step["sources"] + self._unseen(
                 [result for message in prompt for call_id, _, result in message.results if call_id not in ids]
+                + [each for message in prompt for each in message.found]
             )
-        run.fields["has_gaps"] = not any(call.prompt for call in self._calls.values()) or any(
+        self._note_gaps(tools)
+
+    def _note_gaps(self, tools: list[Draft]) -> None:
+        """An agent's later call needs no prompt of its own: the first and the tools' spans have it all."""
+        firsts: dict[Draft | None, ModelCall] = {}
+        for step, call in self._calls.items():
+            first = firsts.setdefault(step.parent, call)
+            if call.is_cut or not call.prompt:
+                step["instruction"], step["tools"] = (
+                    call.instruction or first.instruction,
+                    call.tools or first.tools,
+                )
+        calls, prompts = self._calls.values(), [each for call in self._calls.values() for each in call.prompt]
+        lacks_a_result = any(
             step["result"] is None and not step["error"] and step.name != "transfer_to_agent"
             for step in tools
         )
+        is_cut, saw_media = (
+            any(call.is_cut for call in firsts.values()),
+            any(call.saw_media for call in calls),
+        )
+        has_prompts = any(call.prompt for call in calls)
+        causes = {
+            cuts.CAUSE: is_cut or any(cuts.is_cut(step["result"]) for step in tools),
+            _NO_PROMPT: not has_prompts,
+            _UNSEEN_FILE: saw_media or any(each.has_media and _is_the_users(each) for each in prompts),
+            _UNSEEN_FINDS: any(step["has_gaps"] for step in self._calls),
+        }
+        self._run.fields["gap"] = next((cause for cause, holds in causes.items() if holds), None)
+        self._run.fields["has_gaps"] = is_cut or saw_media or lacks_a_result or not has_prompts
 
     def _fill_call(self, step: Draft) -> None:
         """What a tool span lacks is in the model's reply before it, and in the prompt after it."""
@@ -190,7 +226,7 @@ class _Builder:
         later = (
             self._calls[each] for each in siblings if each.started > step.started and each in self._calls
         )
-        if step["result"] is None and (following := next(later, None)):
+        if (step["result"] is None or cuts.is_cut(step["result"])) and (following := next(later, None)):
             results = [each for message in following.prompt for each in message.results]
             last = [
                 each
@@ -200,11 +236,11 @@ class _Builder:
             ]
             same_id = (each for each in results if each[0] and each[0] == step["call_id"])
             match = next(same_id, last[rank] if rank < len(last) else None)
-            step["result"] = match and match[2]
+            step["result"] = match[2] if match else step["result"]
 
     def _unseen(self, values: list[Any]) -> list[Any]:
-        fresh = [value for value in values if repr(value) not in self._seen]
-        self._seen.update(map(repr, fresh))
+        fresh = [value for value in values if hash(repr(value)) not in self._seen]
+        self._seen.update(hash(repr(value)) for value in fresh)
         return fresh
 
     def _with_live_scores(self) -> RecordedRun:
@@ -225,8 +261,4 @@ def _is_inside_a_tool(step: Draft) -> bool:
 
 
 def _is_the_users(message: Message) -> bool:
-    return (
-        message.role in ("user", "human")
-        and bool(message.text)
-        and not message.text.startswith("For context:")
-    )
+    return message.role == "user" and bool(message.text) and not message.text.startswith("For context:")

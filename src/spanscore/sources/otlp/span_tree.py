@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spanscore.record.steps import Kind
+from spanscore.sources.otlp.content_events import attributes_with_events
 from spanscore.sources.otlp.span import Span
 
 _OPERATIONS: dict[str, Kind] = {
@@ -13,7 +14,7 @@ _OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("invoke_agent", "agent_run", "AGENT"), "agent"),
     **dict.fromkeys(("call_llm", "generate_content", "chat", "text_completion", "LLM"), "llm"),
     **dict.fromkeys(("execute_tool", "TOOL", "RETRIEVER"), "tool"),
-    "invoke_node": "node",
+    **dict.fromkeys(("invoke_node", "execute_node"), "node"),
 }
 _MAX_DEPTH = 200
 
@@ -47,7 +48,9 @@ def run_trees(spans: list[Span]) -> list[Node]:
     """The outermost step of each run in one trace."""
     by_id = {span.span_id: span for span in spans}
     nodes = {
-        span.span_id: Node(kind, span, span.start_ns, max(span.end_ns, span.start_ns), dict(span.attributes))
+        span.span_id: Node(
+            kind, span, span.start_ns, max(span.end_ns, span.start_ns), attributes_with_events(span)
+        )
         for span in spans
         if (kind := kind_of(span))
     }
