@@ -75,7 +75,7 @@ def other_signals():
 
 def session_ids():
     """Of every ten, exactly one is in a sample of 10%, so that a short benchmark is fair."""
-    from spanscore.sources.adk.taps import is_sampled
+    from spanscore.engine.sampling import is_sampled
 
     def ids(sampled):
         return (name for number in itertools.count() if is_sampled(name := f"s{number}", 0.1) == sampled)

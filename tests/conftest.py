@@ -3,6 +3,7 @@ import os
 import sys
 
 import pytest
+from programs import free_port
 from support import example, write_spans
 
 import spanscore
@@ -12,12 +13,14 @@ from spanscore.demo import REQUEST, scripted_concierge
 from spanscore.otel import enrichment
 from spanscore.testing import ScoredSpans
 
+OWN_VARIABLES = "OTEL_", "SPANSCORE_", "GOOGLE_", "GEMINI_", "PHOENIX_", "LANGFUSE_", "MLFLOW_"
+
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path, request):
     """Each test runs in an empty folder with no settings, and fails on any fault that spanscore contained."""
     for name in [] if "live_model" in request.keywords else list(os.environ):
-        if name.startswith(("OTEL_", "SPANSCORE_", "GOOGLE_", "GEMINI_")) and name != "SPANSCORE_LIVE_MODEL":
+        if name.startswith(OWN_VARIABLES) and name != "SPANSCORE_LIVE_MODEL":
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(faults, "raise_faults", True)
@@ -40,6 +43,14 @@ def containing(monkeypatch):
     """Faults are contained, as in production. The fixture's value counts them."""
     monkeypatch.setattr(faults, "raise_faults", False)
     return faults.counts
+
+
+@pytest.fixture
+def ports(monkeypatch):
+    """For a Collector, to which the agent exports."""
+    chosen = {f"COLLECTOR_{name}_PORT": free_port() for name in ("GRPC", "HTTP", "METRICS")}
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{chosen['COLLECTOR_HTTP_PORT']}")
+    return chosen
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -20,6 +21,11 @@ def program(name):
     folders = [ROOT / "collector/.cache/bin", ROOT / ".cache/tools/bin"]
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     return found or missing(f"{name} is not set up; see collector/setup.sh and .ci/run")
+
+
+def installed(path):
+    found = ROOT / ".cache" / path
+    return found if found.exists() else missing(f".cache/{path} is not set up; see tests/stack/setup.sh")
 
 
 def free_port():
@@ -41,7 +47,7 @@ def eventually(check, seconds=90):
 @contextmanager
 def running(command, port, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    with subprocess.Popen(list(map(str, command)), env=environment) as process:
+    with subprocess.Popen(list(map(str, command)), env=environment, start_new_session=True) as process:
         try:
             eventually(
                 lambda: (
@@ -51,4 +57,5 @@ def running(command, port, **variables):
             assert process.poll() is None, f"{command[0]} exited at once"
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

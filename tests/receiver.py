@@ -1,10 +1,12 @@
 """A real OTLP receiver on loopback, for gRPC and HTTP."""
 
 import gzip
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import grpc
 from google.protobuf.json_format import MessageToDict
@@ -25,6 +27,9 @@ class Received:
     def __init__(self):
         self.endpoint = ""
         self.status = 200
+        self.answer = b""
+        self.refuses = None  # A request with these bytes gets a 400.
+        self.headers = []
         self.documents = {signal: [] for signal in REQUESTS}
 
     def take(self, path, body):
@@ -53,21 +58,51 @@ def http_receiver(port=0):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            received.take(
-                self.path, gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
-            )
-            self.send_response(received.status)
-            self.send_header("Content-Length", "0")
+            body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
+            is_refused = received.refuses and received.refuses in body
+            received.headers.append(self.headers)
+            if not is_refused:
+                received.take(self.path, body)
+            self.send_response(400 if is_refused else received.status)
+            self.send_header("Content-Length", str(len(received.answer)))
             self.end_headers()
+            self.wfile.write(received.answer)
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+    with _serving(Handler, received, port):
+        yield received
+
+
+@contextmanager
+def json_receiver():
+    """For a score view. A request with the text in `refuses` gets a 404 that repeats it."""
+    received = SimpleNamespace(status=200, answer={}, refuses=None, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            received.requests.append((self.path, self.headers, json.loads(body)))
+            is_refused = received.refuses and received.refuses in body
+            self.send_response(404 if is_refused else received.status)
+            self.end_headers()
+            self.wfile.write(json.dumps(received.refuses if is_refused else received.answer).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with _serving(Handler, received):
+        yield received
+
+
+@contextmanager
+def _serving(handler, received, port=0):
+    with ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         received.endpoint = f"http://127.0.0.1:{server.server_port}"
         try:
-            yield received
+            yield
         finally:
             server.shutdown()
 

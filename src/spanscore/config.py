@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 DEFAULT_FILE = "spanscore.toml"
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _PREFIX = "SPANSCORE_"
-_NOT_SETTINGS = {"SPANSCORE_CONFIG", "SPANSCORE_LIVE_MODEL"}
+_NOT_SETTINGS = {"SPANSCORE_CONFIG", "SPANSCORE_GATEWAY_TOKEN", "SPANSCORE_LIVE_MODEL"}
 
 
 class ConfigError(ValueError):
@@ -98,6 +98,8 @@ class Settings(Table):
     service_name: str | None = None
     sample_rate: Annotated[float, Field(ge=0, le=1)] = 1.0
     capture_content: bool = False
+    record_only: bool = False
+    annotate: tuple[Literal["phoenix", "langfuse", "mlflow"], ...] = ()
     model: Annotated[str, Field(min_length=1)] = "local"
     fallback: bool = True
     nli_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -135,7 +137,7 @@ class Settings(Table):
 
 _NO_AGENT_SETTINGS, _NO_TOOL_SETTINGS = AgentSettings(), ToolSettings()
 _FILE_ONLY = {"version", "agents", "tools"}
-_LISTS = ("exempt", "known")
+_LISTS = ("annotate", "exempt", "known")
 
 _Section = TypeVar("_Section", bound=Table)
 

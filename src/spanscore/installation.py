@@ -12,7 +12,7 @@ from google.adk.telemetry.tracing import tracer
 from opentelemetry.metrics import CallbackOptions, Observation
 
 from spanscore import credentials, faults
-from spanscore.engine.engine import Engine
+from spanscore.engine.engine import Engine, Sink
 from spanscore.engine.scoring import Scoring
 from spanscore.otel.flushing import within
 from spanscore.otel.telemetry import Telemetry
@@ -22,6 +22,7 @@ from spanscore.sinks.drift import DriftSink
 from spanscore.sinks.log_events import LogEventSink
 from spanscore.sinks.metrics import MetricSink
 from spanscore.sinks.spans import SpanSink
+from spanscore.sinks.views.sink import ViewSink
 from spanscore.sources.adk.guard import GuardHook
 from spanscore.sources.adk.inspecting import credential_keys
 from spanscore.sources.adk.taps import Taps
@@ -43,9 +44,15 @@ class Installation:
         self._telemetry = telemetry
         self._is_removed = False
         self._drift, self._spans = DriftSink(telemetry, settings), SpanSink(telemetry, scoring)
-        self.engine = Engine(
-            scoring, [MetricSink(telemetry), LogEventSink(telemetry), self._spans, self._drift], self._on_tick
-        )
+        self._views = ViewSink(() if scoring.is_off else settings.annotate, telemetry.privacy)
+        sinks: list[Sink] = [
+            MetricSink(telemetry),
+            LogEventSink(telemetry),
+            self._spans,
+            self._drift,
+            self._views,
+        ]
+        self.engine = Engine(scoring, [self._spans] if scoring.is_off else sinks, self._on_tick)
         self._typos = TypoCheck(settings, guard.grounded_tools if guard else ())
         self._roots: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self.patches = Patches()
@@ -58,6 +65,11 @@ class Installation:
 
     def flush(self, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
+        is_exported = self.flush_signals(timeout)
+        return self._views.flush(deadline - time.monotonic()) and is_exported
+
+    def flush_signals(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
         is_scored = self.engine.flush(timeout)
         self._drift.announce()
         return self._telemetry.flush(deadline - time.monotonic()) and is_scored
@@ -67,6 +79,9 @@ class Installation:
         self.engine.flush(self.settings.hold_seconds)
         self._is_removed = True
         self.engine.close()
+        if self._views.writers:
+            self.flush(self.settings.hold_seconds)
+            self._views.close()
         self._telemetry.stop(self.settings.hold_seconds)
         self.patches.undo()
 
@@ -75,6 +90,8 @@ class Installation:
         self._telemetry.hold.reset()
         self._spans.reset()
         self.engine.reset()
+        for writer in self._views.writers:
+            writer.reset()
         self._drift.monitor.lock = threading.Lock()
 
     def _on_run(self, root_agent: Any) -> None:
@@ -82,6 +99,7 @@ class Installation:
             gauge = self._telemetry.metrics.meter.create_observable_gauge
             gauge("spanscore.queue.depth", [self._observe_depth], "{step}", "Steps waiting to be scored.")
             gauge("spanscore.drift", [self._observe_drift], "", "1 while a score is worse than its baseline.")
+            self._views.count_in(self._telemetry.metrics.meter)
         if id(root_agent) not in self._roots:
             self._roots[id(root_agent)] = root_agent
             with faults.contained("settings"):

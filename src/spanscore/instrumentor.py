@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from spanscore import faults
-from spanscore.config import ConfigError, load_settings
+from spanscore.config import ConfigError, Settings, load_settings
 from spanscore.engine.scoring import Scoring
 from spanscore.models import load_model
 from spanscore.otel.attributes import Privacy
@@ -74,6 +74,8 @@ def instrument(
         **settings,
     )
     check_stated_rules(loaded)
+    if loaded.record_only:
+        loaded = _for_recording(loaded, bool(scorers or expected_route))
     for given, kind in ((tracer_provider, "tracer"), (meter_provider, "meter"), (logger_provider, "logger")):
         if given is not None and (isinstance(given, type) or not hasattr(given, f"get_{kind}")):
             raise ConfigError(
@@ -116,13 +118,23 @@ def instrument(
             "model": model,
             **settings,
         }
-        active = Installation(
-            Scoring(loaded, custom, expected_route, load_model(model or loaded.model, loaded)),
-            telemetry,
-            guard,
-            arguments,
-        )
+        if loaded.record_only:
+            scoring = Scoring(loaded, is_off=True)
+        else:
+            scoring = Scoring(loaded, custom, expected_route, load_model(model or loaded.model, loaded))
+        active = Installation(scoring, telemetry, guard, arguments)
         atexit.register(uninstrument)
+
+
+def _for_recording(settings: Settings, has_own_scoring: bool) -> Settings:
+    if has_own_scoring:
+        raise ConfigError(
+            "With record_only nothing is scored here. Give scorers and expected_route to `spanscore serve`, "
+            "with --scorer and --expected-route."
+        )
+    if "capture_content" in settings.model_fields_set and not settings.capture_content:
+        raise ConfigError("record_only sends content to the gateway, but capture_content is set to false.")
+    return settings.model_copy(update={"capture_content": True})
 
 
 def uninstrument() -> None:

@@ -54,6 +54,8 @@ class ScoredSpans:
         # alerts, or wait for an endpoint.
         staged = {
             "sample_rate": 1.0,
+            "record_only": False,
+            "annotate": (),
             "hold_seconds": _HOLD_S,
             "meter_provider": NoOpMeterProvider(),
             "logger_provider": NoOpLoggerProvider(),
@@ -101,7 +103,7 @@ class ScoredSpans:
         self._runs.clear()
 
     def _wait(self) -> None:
-        if not instrumentor.flush(_PATIENCE_S):
+        if instrumentor.active and not instrumentor.active.flush_signals(_PATIENCE_S):
             raise TimeoutError("Some spans are still held. Is a run still going on?")
 
 

@@ -13,7 +13,7 @@ import spanscore
 from spanscore import instrumentor
 from spanscore.adk.conversing import converse
 from spanscore.demo import REQUEST, scripted_concierge
-from spanscore.sources.adk.taps import is_sampled
+from spanscore.engine.sampling import is_sampled
 from spanscore.testing import call
 
 

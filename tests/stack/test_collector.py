@@ -5,23 +5,22 @@ import json
 import os
 import re
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import requests
 import yaml
+from collectors import CONFIGS, collector, configs, jaeger
 from programs import eventually, free_port, program, running
 from receiver import grpc_receiver, http_receiver
-from support import ROOT, agent, cli, example, labels, rows, search, values
+from support import agent, cli, example, labels, rows, search, values
 
 import spanscore
 from spanscore.adk.conversing import converse
 from spanscore.demo import PHANTOM, REQUEST, scripted_concierge
 from spanscore.testing import call
 
-CONFIGS = ROOT / "collector"
-NEED_CONTRIB = {"overlays/fleet-front.yaml", "backends/google-cloud.yaml"}
+NEED_CONTRIB = {"overlays/fleet-front.yaml", "overlays/gateway-fleet.yaml", "backends/google-cloud.yaml"}
 OVERLAYS = sorted(
     {
         str(path.relative_to(CONFIGS))
@@ -30,43 +29,6 @@ OVERLAYS = sorted(
     }
     - NEED_CONTRIB
 )
-
-
-def configs(*overlays):
-    return [f"--config={CONFIGS / name}" for name in ("base.yaml", *overlays)]
-
-
-@pytest.fixture
-def ports(monkeypatch):
-    chosen = {f"COLLECTOR_{name}_PORT": free_port() for name in ("GRPC", "HTTP", "METRICS")}
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{chosen['COLLECTOR_HTTP_PORT']}")
-    return chosen
-
-
-def collector(ports, *overlays, **variables):
-    return running(
-        [program("otelcol"), *configs(*overlays)], ports["COLLECTOR_HTTP_PORT"], **ports, **variables
-    )
-
-
-@contextmanager
-def jaeger():
-    otlp, query = free_port(), free_port()
-
-    def find(**tags):
-        asked = {"service": "concierge", "tags": json.dumps(tags), "limit": 500}
-        return requests.get(f"http://127.0.0.1:{query}/api/traces", asked, timeout=10).json()["data"] or []
-
-    command = [program("jaeger"), f"--config={Path(__file__).with_name('jaeger.yaml')}"]
-    with running(
-        command,
-        query,
-        OTLP_PORT=otlp,
-        QUERY_PORT=query,
-        QUERY_GRPC_PORT=free_port(),
-        OTEL_TRACES_SAMPLER="always_off",
-    ):
-        yield f"http://127.0.0.1:{otlp}", find
 
 
 async def berlin_runs(*repaired, **settings):
@@ -247,7 +209,7 @@ def test_the_example_workflow_passes_actionlint():
 def test_compose_pins_its_images_and_stays_on_loopback():
     for service in yaml.safe_load((CONFIGS / "compose.yaml").read_text())["services"].values():
         assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
-        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
         assert all(
             (CONFIGS / each.split(":")[0]).exists() for each in service.get("volumes", ()) if each[0] == "."
         )

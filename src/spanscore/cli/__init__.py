@@ -21,6 +21,7 @@ _COMMANDS = (
     "export",
     "drift",
     "report",
+    "serve",
     "calibrate",
     "doctor",
 )

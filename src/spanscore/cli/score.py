@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import click
 
 from spanscore.cli.agents import instructions_option, load_agents
+from spanscore.cli.annotating import Annotator, annotations_in
 from spanscore.cli.common import (
     BadInput,
     files_argument,
@@ -27,10 +28,11 @@ from spanscore.cli.outputs import span_destinations
 from spanscore.cli.workers import Processes, RayCluster, in_order
 from spanscore.config import Settings
 from spanscore.engine.scoring import Scoring
-from spanscore.otel.rescored import readable, with_scores
+from spanscore.otel.rescored import privacy_for, readable, with_scores
 from spanscore.report.rows import rows_of
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import summary_view
+from spanscore.sinks.views.annotation import Annotation
 from spanscore.sources.files.adk_events import Agents
 from spanscore.sources.files.reading import Recording
 from spanscore.sources.otlp.span import Span
@@ -40,6 +42,7 @@ class Scored(NamedTuple):
     summary: Summary
     lines: str
     spans: list[Span]
+    annotations: list[Annotation]
     problem: str | None
 
 
@@ -66,8 +69,10 @@ class Work:
         lines = (
             "".join(json.dumps(row) + "\n" for run in runs for row in rows_of(run)) if self.wants_rows else ""
         )
-        spans = with_scores(recording.spans, runs, scoring.settings) if self.wants_spans else []
-        return Scored(summary, lines, spans, problem)
+        privacy = privacy_for(recording.spans, scoring.settings)
+        spans = with_scores(recording.spans, runs, privacy) if self.wants_spans else []
+        annotations = annotations_in(runs, privacy) if scoring.settings.annotate else []
+        return Scored(summary, lines, spans, annotations, problem)
 
 
 @cache
@@ -105,7 +110,7 @@ def score(
     """Score recorded runs.
 
     FILE is a recording in any supported format, a folder of them, or - for standard input.
-    The exit code is 0 whatever the scores are, and 2 if some input could not be read.
+    The exit code is 0 whatever the scores are, and 2 if some input could not be read or some score written.
     """
     if ray and jobs > 1:
         raise BadInput("Give either --jobs or --ray.")
@@ -123,7 +128,7 @@ def score(
         as_json,
         bool(output or endpoint),
     )
-    stdout = sys.stdout
+    stdout, annotator = sys.stdout, Annotator(scoring.settings)
     # Ray and custom scorers may print, and that must not get among the rows.
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         destinations = span_destinations(stack, output, endpoint, files)
@@ -134,14 +139,16 @@ def score(
                 inputs.report(scored.problem)
             for send in destinations:
                 send(list(map(readable, scored.spans)))
+            annotator.add(scored.annotations)
         if inputs.problems and not summary.sessions:
             sys.exit(2)
+    is_annotated = annotator.finish()
     note_live_scores(summary)
     if not summary.sessions:
         note("The input has no agent, model or tool steps.")
     elif not as_json:
         out().print(*summary_view(summary))
-    sys.exit(2 if inputs.problems else 0)
+    sys.exit(2 if inputs.problems or not is_annotated else 0)
 
 
 def _all_scored(inputs: Inputs, work: Work, scoring: Scoring, jobs: int, ray: str | None) -> Iterator[Scored]:

@@ -118,8 +118,8 @@ class ActiveRun:
         task.has_result = True
         if scored is not None:
             own = scored.scores(PendingScore.so_far)
-            result = self._rollup.result(self.start, step, own, scored.facts)
-            return replace(result, is_first=is_first, is_final=is_final, seconds=scored.seconds)
+            result = self._rollup.result(self.start, step, own, scored.facts, seconds=scored.seconds)
+            return replace(result, is_first=is_first, is_final=is_final)
         shed = self.shed if self.start.is_sampled else None
         own = self._scoring.unscored(step, SHED_REASONS[shed]) if shed else {}
         result = self._rollup.result(self.start, step, own, guard_facts(step), shed)

@@ -34,7 +34,13 @@ class Rollup:
         self._children: dict[int, dict[int, Result]] = {}
 
     def result(
-        self, run: RunStart, step: BaseStep, own: Mapping[str, Score], facts: Facts, shed: str | None = None
+        self,
+        run: RunStart,
+        step: BaseStep,
+        own: Mapping[str, Score],
+        facts: Facts,
+        shed: str | None = None,
+        seconds: float = 0.0,
     ) -> Result:
         """A second result for a step replaces the first."""
         children = tuple(result for _, result in sorted(self._children.get(step.started, {}).items()))
@@ -62,6 +68,7 @@ class Rollup:
             verdict=verdict,
             is_cut_short=is_cut_short,
             shed=shed,
+            seconds=seconds,
         )
         if step.parent is not None:
             self._children.setdefault(step.parent.started, {})[step.started] = result

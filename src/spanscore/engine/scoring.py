@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple
 from spanscore.config import Settings
 from spanscore.engine.pending import PendingScore
 from spanscore.engine.rollup import Rollup, worst_scores
-from spanscore.engine.sessions import RunMemory, Session
+from spanscore.engine.sessions import STEP_BYTES, RunMemory, Session
 from spanscore.engine.user_code import SerialExecutor
 from spanscore.lazy import lazy
 from spanscore.record.builder import RecordedRun
+from spanscore.record.result import Result
 from spanscore.record.steps import BaseStep, RunStart, ToolCall
 from spanscore.run import Run, run_so_far, scored_run
 from spanscore.score import Facts, Score, unscored
@@ -36,6 +38,7 @@ class Scoring:
     expected_route: ExpectedRoute | None = None
     model: Model | None = None
     left_out: frozenset[str] = frozenset()  # Names of built-in scorers.
+    is_off: bool = False  # Runs are only recorded.
 
     def without_built_in(self, names: set[str]) -> Scoring:
         left_out = frozenset(
@@ -46,6 +49,8 @@ class Scoring:
     @lazy
     def scorers(self) -> list[Scorer]:
         """A later scorer takes the place of an earlier one of its name."""
+        if self.is_off:
+            return []
         built_in = (*registry.BUILT_IN, Adherence(self.settings), Routing(self.expected_route, self.settings))
         every = (*(each for each in built_in if each.name not in self.left_out), *self.custom)
         return list({scorer.name: scorer for scorer in every if scorer.kinds}.values())
@@ -108,7 +113,8 @@ class RunScorer:
         pending: list[PendingScore] = []
         if self._run.unscorable:
             given = self._scoring.unscored(step, self._run.unscorable)
-        scoring, is_scored = self._scoring, self._run.is_sampled and not self._run.unscorable
+        scoring = self._scoring
+        is_scored = self._run.is_sampled and not self._run.unscorable and not scoring.is_off
         if is_scored and step.parent is None:
             facts = {**facts, "ending": ending_of(self._run, step, self._finished).kind}
         scored = self._scored[step.started] = Scored(step, facts, pending, given or {})
@@ -168,22 +174,56 @@ class RunScorer:
             self._escalated.update(each.started for each in (step, *step.ancestors()))
 
 
-def score_session(runs: Iterable[RecordedRun], scoring: Scoring) -> list[Run]:
-    """Score one session's recorded runs on this thread. Nothing is shed, and every model is waited for."""
-    session, standing, scored = Session(scoring.settings), list[RecordedRun](), []
-    for run in runs:
-        turn, last = run.start.turn, standing[-1].start.turn if standing else None
+class SessionScorer:
+    """Scores one session's recorded runs on this thread. Nothing is shed, and every model is waited for."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._scoring = scoring
+        self._session = Session(scoring.settings)
+        self._standing: list[RecordedRun] = []
+        self._standing_bytes = 0
+
+    @property
+    def size(self) -> int:
+        return self._session.size + self._standing_bytes
+
+    def score(self, run: RecordedRun) -> Result:
+        """The result of the run's outermost step."""
+        self._add(run)
+        return _score_run(run, self._session, self._scoring)
+
+    def take_in(self, run: RecordedRun) -> None:
+        """Read a run as evidence for later ones."""
+        self._add(run)
+        self._session.take_in([run])
+
+    def _add(self, run: RecordedRun) -> None:
+        turn, last = run.start.turn, self._standing[-1].start.turn if self._standing else None
         if run.start.is_rewound and turn is not None and last is not None and turn <= last:
             # A rewind undid the turns from this number on.
-            standing = [each for each in standing if each.start.turn is None or each.start.turn < turn]
-            session = Session(scoring.settings)
-            session.take_in(standing)
-        standing.append(run)
-        scored.append(_as_it_was_scored(run) if run.was_scored_live else _score_run(run, session, scoring))
+            self._standing = [
+                each for each in self._standing if each.start.turn is None or each.start.turn < turn
+            ]
+            self._session = Session(self._scoring.settings)
+            self._session.take_in(self._standing)
+        # Only a run that knows its turn can be rewound.
+        if turn is not None or self._standing:
+            self._standing.append(run)
+            self._standing_bytes += sum(step.size + STEP_BYTES for step in run.steps)
+
+
+def score_session(runs: Iterable[RecordedRun], scoring: Scoring) -> list[Run]:
+    session, scored = SessionScorer(scoring), []
+    for recorded in runs:
+        if recorded.was_scored_live:
+            scored.append(_as_it_was_scored(recorded))
+        else:
+            scored.append(scored_run(session.score(recorded)))
+            scored[-1].recorded_verdict = recorded.verdict
     return scored
 
 
-def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run:
+def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Result:
     memory = session.begin(recorded.start)
     # Where a custom scorer had a built-in one's name, it keeps it.
     if taken := {name for scores in recorded.scores.values() for name in scores}:
@@ -198,17 +238,19 @@ def _score_run(recorded: RecordedRun, session: Session, scoring: Scoring) -> Run
         # A recording brings the results of its custom scorers. They stand unless that scorer runs again.
         written = recorded.scores.get(step.started, {})
         kept = {name: score for name, score in written.items() if not score.inherited and name not in again}
-        steps.append(scorer.score(step, float("inf"), given=kept))
-        for pending in steps[-1].pending:
+        started = time.monotonic()
+        scored = scorer.score(step, float("inf"), given=kept)
+        for pending in scored.pending:
             pending.local()
+        steps.append(scored._replace(seconds=time.monotonic() - started))
     rollup = Rollup(scoring.preconditions)
     results = [
-        rollup.result(recorded.start, each.step, each.scores(PendingScore.final), each.facts)
+        rollup.result(
+            recorded.start, each.step, each.scores(PendingScore.final), each.facts, seconds=each.seconds
+        )
         for each in steps
     ]
-    run = scored_run(next(result for result in reversed(results) if result.step.parent is None))
-    run.recorded_verdict = recorded.verdict
-    return run
+    return next(result for result in reversed(results) if result.step.parent is None)
 
 
 def _as_it_was_scored(recorded: RecordedRun) -> Run:

@@ -17,7 +17,7 @@ from spanscore.scorers.loops.answers import MAX_ANSWERS, answer_key
 from spanscore.scorers.tool_calls import may_have_acted
 
 _SESSION_BYTES = 6000  # An empty session's objects.
-_STEP_BYTES = 1500  # A step's objects, apart from its content.
+STEP_BYTES = 1500  # A step's objects, apart from its content.
 _MAX_TOOL_NAMES = 200
 _MAX_ANSWER_CHARS = 2000
 
@@ -97,8 +97,8 @@ class Session:
         self.is_busy = step.parent is not None
 
     def _queue(self, work: Callable[[], None], size: int) -> None:
-        self._queued_bytes += size + _STEP_BYTES
-        self._inbox.append((work, size + _STEP_BYTES))
+        self._queued_bytes += size + STEP_BYTES
+        self._inbox.append((work, size + STEP_BYTES))
 
     def catch_up(self, until: Callable[[], bool] = lambda: False) -> None:
         while self._inbox and not until():

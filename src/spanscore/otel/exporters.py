@@ -20,7 +20,7 @@ _CLASSES = {
 }
 
 
-def _setting(signal: Signal, name: str) -> str:
+def exporter_setting(signal: Signal, name: str) -> str:
     return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}") or os.environ.get(
         f"OTEL_EXPORTER_OTLP_{name}", ""
     )
@@ -31,16 +31,24 @@ def is_switched_off(signal: Signal) -> bool:
 
 
 def endpoint_of(signal: Signal) -> str:
-    return "" if is_switched_off(signal) else _setting(signal, "ENDPOINT")
+    return "" if is_switched_off(signal) else exporter_setting(signal, "ENDPOINT")
 
 
 def protocol_of(signal: Signal, endpoint: str = "") -> str:
     """When no variable says, port 4317 means gRPC and any other HTTP."""
     is_grpc_port = (endpoint or endpoint_of(signal)).rstrip("/").endswith(":4317")
-    protocol = _setting(signal, "PROTOCOL").strip() or ("grpc" if is_grpc_port else "http/protobuf")
+    protocol = exporter_setting(signal, "PROTOCOL").strip() or ("grpc" if is_grpc_port else "http/protobuf")
     if protocol not in _PROTOCOLS:
         raise ConfigError(not_one_of("OTEL_EXPORTER_OTLP_PROTOCOL", protocol, _PROTOCOLS))
     return protocol
+
+
+def http_url(signal: Signal, endpoint: str = "") -> str:
+    """A signal's own variable is used as it is. Any other endpoint gets the signal's path."""
+    own = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT")
+    if own and endpoint in ("", own):
+        return own
+    return f"{(endpoint or endpoint_of(signal)).rstrip('/').removesuffix('/v1/traces')}/v1/{signal}"
 
 
 def accepts_traces() -> bool:
@@ -60,8 +68,8 @@ def otlp_exporter(signal: Signal, endpoint: str = "", timeout: float | None = No
     """`endpoint` is a base URL to use instead of that in the variables."""
     transport = _PROTOCOLS[protocol_of(signal, endpoint)]
     module, name = _CLASSES[signal]
-    if endpoint and transport == "http" and not endpoint.endswith(f"/v1/{signal}"):
-        endpoint = f"{endpoint.rstrip('/')}/v1/{signal}"
+    if endpoint and transport == "http":
+        endpoint = http_url(signal, endpoint)
     return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{transport}.{module}"), name)(
         endpoint=endpoint or None, timeout=timeout
     )

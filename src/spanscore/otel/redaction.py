@@ -22,9 +22,11 @@ CONTENT_KEYS = (
     "gen_ai[.](input[.]messages|output[.]messages|system_instructions|tool[.]call[.](arguments|result))$",
     "(input|output)[.]value$|tool[.]parameters$|(retrieval|embedding|reranker)[.].*(content|text|query|metadata)$",
     "llm[.]((input|output)_messages|prompts|prompt_template|choices|invocation_parameters|function_call)",
+    "gen_ai[.](output$|tool[.]args$|event[.]content$|prompt$|completion$|(prompt|completion)[.][0-9])",
+    "traceloop[.]entity[.](input|output)$|langfuse[.].*[.](input|output)$",
     "exception[.](message|stacktrace)$",
 )
-_IS_CONTENT = re.compile("|".join(CONTENT_KEYS))
+IS_CONTENT = re.compile("|".join(CONTENT_KEYS))
 
 
 def needs_cleaning(span: ReadableSpan, privacy: Privacy) -> bool:
@@ -34,7 +36,7 @@ def needs_cleaning(span: ReadableSpan, privacy: Privacy) -> bool:
 
 
 def cleaned_span(span: ReadableSpan, privacy: Privacy) -> ReadableSpan:
-    cleaned = enriched(span, {}, replaced=_cleaned(span.attributes, privacy))
+    cleaned = enriched(span, {}, replaced=cleaned_attributes(span.attributes, privacy))
     if not (span.events or span.status.description):
         return cleaned
     copy = object.__new__(type(span))
@@ -42,7 +44,11 @@ def cleaned_span(span: ReadableSpan, privacy: Privacy) -> ReadableSpan:
     if span.status.description:
         copy._status = Status(span.status.status_code, privacy.redacted(span.status.description))
     copy._events = [
-        Event(each.name, {**(each.attributes or {}), **_cleaned(each.attributes, privacy)}, each.timestamp)
+        Event(
+            each.name,
+            {**(each.attributes or {}), **cleaned_attributes(each.attributes, privacy)},
+            each.timestamp,
+        )
         for each in span.events
     ]
     return copy
@@ -53,15 +59,15 @@ def clean_log_record(record: Any, privacy: Privacy) -> None:
     name = record.event_name or (record.attributes or {}).get("event.name") or ""
     if name.startswith(("gen_ai.", "gcp.", "adk.")) and name != EVENT_NAME:
         record.body = privacy.redacted(record.body)
-        if cleaned := _cleaned(record.attributes, privacy):
+        if cleaned := cleaned_attributes(record.attributes, privacy):
             record.attributes = {**record.attributes, **cleaned}
 
 
-def _cleaned(attributes: Mapping[str, Any] | None, privacy: Privacy) -> dict[str, Any]:
+def cleaned_attributes(attributes: Mapping[str, Any] | None, privacy: Privacy) -> dict[str, Any]:
     """JSON is opened first, since its escapes would hide a value from a pattern."""
     cleaned = {}
     for key, given in (attributes or {}).items():
-        if _IS_CONTENT.match(key):
+        if IS_CONTENT.match(key):
             value = parse_if_json(given)
             safe = privacy.redacted(without_credentials(value))
             if safe != value:

@@ -6,6 +6,7 @@ import secrets
 import time
 from typing import Any
 
+from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
@@ -14,6 +15,7 @@ from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode,
 from spanscore.config import Settings
 from spanscore.otel.attributes import Attributes, Privacy, step_attributes
 from spanscore.record import codec
+from spanscore.record.steps import SpanRef
 from spanscore.run import Run, Step
 from spanscore.sources.otlp.span import Span
 
@@ -27,10 +29,13 @@ _OPERATIONS = {
 _MAX_ATTRIBUTES = 128
 
 
-def with_scores(spans: list[Span], runs: list[Run], settings: Settings) -> list[Span]:
+def privacy_for(spans: list[Span], settings: Settings) -> Privacy:
+    """Reasons may quote a run whose spans carry its recording anyway."""
+    return Privacy(settings.capture_content or any(codec.ATTRIBUTE in span.attributes for span in spans))
+
+
+def with_scores(spans: list[Span], runs: list[Run], privacy: Privacy) -> list[Span]:
     """Every span that was read. Runs that were not read from spans get new ones."""
-    has_content = any(codec.ATTRIBUTE in span.attributes for span in spans)
-    privacy = Privacy(settings.capture_content or has_content)
     if not spans:
         return [span for run in runs for span in _new_spans(run, privacy)]
     scored = {
@@ -75,6 +80,7 @@ def _new_spans(run: Run, privacy: Privacy) -> list[Span]:
         )
         span.resource, span.scope = {"service.name": "spanscore"}, ("spanscore", "")
         spans.append(span)
+        step.record = replace(step.record, span=SpanRef(trace_id, ids[step], name), time_ns=start)
     return spans
 
 

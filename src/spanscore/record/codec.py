@@ -34,6 +34,7 @@ _CONTENT = (
     *("args", "result", "error", "instruction", "tools", "output_schema", "text", "sources", "queries"),
     *("descriptions", "route", "own_text"),
 )
+_RUN_CONTENT = ("user_message", "responses")
 _TEXT_LISTS = ("context", "injected")
 _STATES = ("state", "state_delta", "state_before")
 _RUN_FLAGS = ("is_windowed", "is_rewound", "is_spoken")
@@ -154,6 +155,23 @@ def _references(record: Record) -> Iterator[dict[str, Any]]:
         nested += [text for name in _TEXT_LISTS for text in holder.get(name, ())]
         direct = [value for key, value in holder.items() if key not in _STATES]
         yield from filter(_is_reference, (*direct, *nested))
+
+
+def redacted(text: str, redact: Callable[[Any], Any]) -> str:
+    """The records of a span, as an `Encoder` with this hook would have written them."""
+
+    def clean(value: Any) -> Any:
+        if _is_reference(value):
+            return value | {"=": redact(value["="])} if "=" in value else value
+        return redact(value)
+
+    records = parse(text, "")
+    for holder in (each for record in records for each in (record["run"], *record["steps"])):
+        holder |= {name: clean(holder[name]) for name in holder.keys() & {*_CONTENT, *_RUN_CONTENT}}
+        holder |= {name: list(map(clean, holder[name])) for name in holder.keys() & _TEXT_LISTS}
+        for name in holder.keys() & _STATES:
+            holder[name] = {redact(key): clean(value) for key, value in holder[name].items()}
+    return "\n".join(map(dumps, records))
 
 
 class Decoder:

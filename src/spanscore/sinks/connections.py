@@ -55,8 +55,8 @@ class _Connection:
 
 
 class Connections:
-    def __init__(self, hold: Hold, privacy: Privacy) -> None:
-        self._hold, self._privacy = hold, privacy
+    def __init__(self, hold: Hold, privacy: Privacy, *, only_records: bool) -> None:
+        self._hold, self._privacy, self._only_records = hold, privacy, only_records
         self._open: dict[SpanRef, _Connection] = {}
         self._lock = threading.Lock()
 
@@ -95,7 +95,9 @@ class Connections:
                 return
             del self._open[span]
         privacy = Privacy(False, self._privacy.redact) if done.is_private else self._privacy
-        attributes = step_attributes(done.scores, done.facts, done.verdict, privacy)
+        attributes = (
+            {} if self._only_records else step_attributes(done.scores, done.facts, done.verdict, privacy)
+        )
         if done.records:
             attributes[codec.ATTRIBUTE] = "\n".join(done.records)
         self._hold.resolve(int(span.span_id, 16), attributes, done.error)

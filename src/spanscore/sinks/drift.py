@@ -14,8 +14,8 @@ from spanscore.drift.baselines import read_baselines
 from spanscore.drift.monitor import DriftMonitor
 from spanscore.drift.series import Series, observations
 from spanscore.otel.attributes import Attributes
-from spanscore.otel.telemetry import Telemetry
 from spanscore.record.result import Result
+from spanscore.sinks.signals import Signals
 
 _REVIEW_INTERVAL_S = 5.0
 
@@ -23,16 +23,15 @@ _REVIEW_INTERVAL_S = 5.0
 class DriftSink:
     """Raises `ConfigError` if the saved baseline cannot be read."""
 
-    def __init__(self, telemetry: Telemetry, settings: Settings) -> None:
-        self._telemetry = telemetry
+    def __init__(self, signals: Signals, settings: Settings) -> None:
+        self._signals = signals
         saved = read_baselines(settings.drift_baseline) if settings.drift_baseline else {}
         self.monitor = DriftMonitor(saved, settings.drift_warmup)
         self._next_review = 0.0
 
     def emit(self, result: Result) -> None:
         if result.is_final and result.verdict and not result.shed:
-            steps = ((each.step.agent or each.step.name, each.scores) for each in result.walk())
-            self.monitor.observe(result.run.run.session, observations(steps))
+            self.monitor.observe(result.run.run.session, observed_in(result))
 
     def announce_if_due(self) -> None:
         if time.monotonic() >= self._next_review:
@@ -48,7 +47,7 @@ class DriftSink:
                     "spanscore.drift.baseline": baseline,
                     "spanscore.drift.recent": recent,
                 }
-                self._telemetry.logger.emit(
+                self._signals.logger.emit(
                     timestamp=time.time_ns(),
                     event_name="spanscore.drift",
                     severity_number=SeverityNumber.WARN if has_drifted else SeverityNumber.INFO,
@@ -60,6 +59,10 @@ class DriftSink:
     def alarms(self) -> Iterable[Observation]:
         self.announce()
         return [Observation(int(is_on), _labels(series)) for series, is_on in self.monitor.alarms().items()]
+
+
+def observed_in(root: Result) -> dict[Series, float]:
+    return observations((each.step.agent or each.step.name, each.scores) for each in root.walk())
 
 
 def _labels(series: Series) -> Attributes:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from spanscore.otel.attributes import Attributes
-from spanscore.otel.telemetry import Telemetry
 from spanscore.record.result import Result
 from spanscore.record.steps import Container
 from spanscore.sinks.context import context_of
+from spanscore.sinks.signals import Signals
 
 
 class MetricSink:
-    def __init__(self, telemetry: Telemetry) -> None:
-        self._telemetry = telemetry
+    def __init__(self, signals: Signals) -> None:
+        self._signals = signals
 
     def emit(self, result: Result) -> None:
-        if not (result.is_final and self._telemetry.has_metrics):
+        if not (result.is_final and self._signals.has_metrics):
             return
-        metrics, step, context = self._telemetry.metrics, result.step, context_of(result.step)
+        metrics, step, context = self._signals.metrics, result.step, context_of(result.step)
         agent = metrics.bounded(step.agent or step.name)
         where: Attributes = {"gen_ai.agent.name": agent, "spanscore.step.kind": step.kind}
         if step.kind == "tool":

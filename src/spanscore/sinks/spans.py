@@ -23,7 +23,7 @@ class SpanSink:
     def reset(self) -> None:
         privacy = self._telemetry.privacy
         self._recorder = Recorder(privacy) if privacy.capture else None
-        self._connections = Connections(self._hold, privacy)
+        self._connections = Connections(self._hold, privacy, only_records=self._scoring.is_off)
 
     def expect(self, span: SpanRef, kind: Kind, *, is_root: bool, is_sampled: bool) -> None:
         """Keep this span back when it ends, until its step has a result."""
@@ -53,9 +53,10 @@ class SpanSink:
         span_id = int(span.span_id, 16) if span else 0
         is_waiting, attributes = self._hold.is_waiting(span_id), Attributes()
         try:
-            attributes |= step_attributes(
-                result.scores, result.facts, result.verdict, self._telemetry.privacy.of(result)
-            )
+            if not self._scoring.is_off:
+                attributes |= step_attributes(
+                    result.scores, result.facts, result.verdict, self._telemetry.privacy.of(result)
+                )
             if recorder:
                 attributes |= recorder.record(result, has_span=is_waiting)
         finally:
@@ -65,6 +66,8 @@ class SpanSink:
         if not is_sampled:
             return {}
         self._telemetry.metrics.count_shed(cause)
+        if self._scoring.is_off:
+            return {}
         parent = None if is_root else Container(kind="agent", name="")
         scores = self._scoring.unscored(TYPES[kind](kind=kind, name="", parent=parent), SHED_REASONS[cause])
         return step_attributes(scores, {}, "unscored" if is_root else None, self._telemetry.privacy)

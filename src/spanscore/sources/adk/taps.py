@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from opentelemetry import trace
 
 from spanscore import faults
 from spanscore.engine.engine import Engine
+from spanscore.engine.sampling import is_sampled
 from spanscore.jsonlike import Json
 from spanscore.patches import Patches
 from spanscore.record.builder import Draft
@@ -33,15 +33,6 @@ from spanscore.sources.files.adk_events import route_text
 Events = AsyncGenerator[Event, None]
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
-
-
-def is_sampled(session_id: str, rate: float) -> bool:
-    """The same answer in every process, so that a session is scored whole or not at all."""
-    return (
-        rate >= 1
-        or int.from_bytes(hashlib.blake2b(session_id.encode(errors="replace"), digest_size=8).digest())
-        < rate * 2**64
-    )
 
 
 class Taps:

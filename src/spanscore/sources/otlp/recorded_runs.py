@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from typing import Any
+
 from spanscore.record import codec
 from spanscore.record.builder import RecordedRun, RunBuilder
 from spanscore.record.steps import SpanRef
@@ -19,24 +22,40 @@ def session_key(span: Span) -> str | None:
     return codec.session_key(span.attributes[codec.ATTRIBUTE], span.span_id)
 
 
-def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
-    """The sessions in spans that share a key. There are several when a session id was used again."""
+def is_recorded(run: RecordedRun) -> bool:
+    """Of the runs that are read from spans, only a recorded one has an id."""
+    return bool(run.start.run.id)
+
+
+@dataclass
+class Progress:
+    """What the earlier turns of a session left for reading its later ones."""
+
+    shared: dict[str, Any] = field(default_factory=dict)
+    next_turn: int = 0
+
+
+def read_recording(spans: list[Span], progress: Progress | None = None) -> list[list[RecordedRun]]:
+    """The sessions in spans that share a key. There are several when a session id was used again.
+
+    To read a session a piece at a time, give each call the same `progress`.
+    """
+    progress = progress or Progress()
     by_ref = {SpanRef(span.trace_id, span.span_id, span.name): span for span in spans}
     records = [
         (ref, record)
         for ref, span in by_ref.items()
         for record in codec.parse(span.attributes[codec.ATTRIBUTE], span.span_id)
     ]
-    shared = codec.shared_values([record for _, record in records])
+    progress.shared = progress.shared | codec.shared_values([record for _, record in records])
     by_run: dict[str, list[tuple[SpanRef, codec.Record]]] = {}
     for ref, record in records:
         by_run.setdefault(record["run"]["id"], []).append((ref, record))
-    runs = [codec.Decoder(shared).decode(parts) for parts in by_run.values()]
+    runs = [codec.Decoder(progress.shared).decode(parts) for parts in by_run.values()]
     runs.sort(key=lambda run: min(step["time_ns"] or 2**63 for step in run.drafts))
     sessions: list[list[RecordedRun]] = []
-    next_turn = 0
     for run in runs:
-        turn = run.fields["turn"] or 0
+        turn, next_turn = run.fields["turn"] or 0, progress.next_turn
         # A process cannot count earlier turns from the latest events alone, or from transcripts.
         is_a_guess = run.fields["is_windowed"] or run.fields["is_spoken"]
         if turn and next_turn and (is_a_guess if turn > next_turn else not run.fields["is_rewound"]):
@@ -46,7 +65,7 @@ def read_recording(spans: list[Span]) -> list[list[RecordedRun]]:
         if turn > next_turn:
             run.fields["unscorable"] = MISSING_TURNS
         elif not run.fields["unscorable"]:
-            next_turn = turn + 1
+            progress.next_turn = turn + 1
         sessions[-1].append(_with_custom_scores(run, by_ref))
     return sessions
 

@@ -7,14 +7,22 @@ from dataclasses import replace
 from typing import Any
 
 from spanscore.record.builder import RunBuilder
-from spanscore.score import LABELS, Label, Score
+from spanscore.score import LABELS, LOOP_COUNT, Label, Score
 from spanscore.scorers import registry
+from spanscore.sources.otlp.span import Span
+from spanscore.sources.otlp.span_tree import kind_of
 
 _PREFIX = "spanscore."
 
 
 def written_verdict(attributes: Mapping[str, Any]) -> Label | None:
     return next((label for label in LABELS if label == attributes.get(f"{_PREFIX}verdict")), None)
+
+
+def is_scored(span: Span) -> bool:
+    """Whether its agent scored the span. A lone result of `evaluate()` in a tool does not count."""
+    names = score_names(span.attributes)
+    return bool(written_verdict(span.attributes) or LOOP_COUNT in names or (names and kind_of(span) == "llm"))
 
 
 def score_names(attributes: Mapping[str, Any], *, only_by: str = "") -> list[str]:

@@ -1,0 +1,1 @@
+"""`spanscore serve`: OTLP in, scores added, OTLP out."""

@@ -1,0 +1,1 @@
+"""Scores in the backends' own score views, written through their APIs."""

@@ -1,0 +1,43 @@
+"""MLflow's assessments."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from spanscore.sinks.views.annotation import Annotation
+from spanscore.sinks.views.view import Outcome, View, outcome_of, url_in
+
+
+class Mlflow(View):
+    batch_size = 1  # The API takes no more.
+
+    def __init__(self) -> None:
+        super().__init__(url_in("MLFLOW_TRACKING_URI"))
+        user, password = (os.environ.get(f"MLFLOW_TRACKING_{key}") for key in ("USERNAME", "PASSWORD"))
+        if user and password:
+            self.session.auth = user, password
+        elif token := os.environ.get("MLFLOW_TRACKING_TOKEN"):
+            self.session.headers["Authorization"] = f"Bearer {token}"
+
+    def write(self, batch: Sequence[Annotation]) -> Outcome:
+        (annotation,) = batch
+        path = f"/api/3.0/mlflow/traces/tr-{annotation.trace_id}/assessments"
+        assessment = {
+            "assessment_id": annotation.id,
+            "assessment_name": annotation.name,
+            "trace_id": f"tr-{annotation.trace_id}",
+            "span_id": annotation.span_id,
+            "source": {"source_type": annotation.by.replace("LLM", "LLM_JUDGE"), "source_id": "spanscore"},
+            "feedback": {"value": annotation.label if annotation.score is None else annotation.score},
+            "rationale": annotation.reason,
+            "metadata": {"label": annotation.label},
+        }
+        response = self.send("POST", path, {"assessment": assessment})
+        if response.status_code in (400, 409, 500):
+            # MLflow answers alike when it has the assessment already and when it lacks the trace.
+            update = {"assessment": assessment, "update_mask": "feedback,rationale,metadata"}
+            response = self.send("PATCH", f"{path}/{annotation.id}", update)
+        if "RESOURCE_DOES_NOT_EXIST" in response.text and not response.ok:
+            return Outcome(early=batch)
+        return outcome_of(response, 1)
