@@ -10,8 +10,8 @@ processors:
           - delete_matching_keys(span.attributes, "^(gen_ai[.](input[.]messages|output[.]messages|system_instructions|tool[.]call[.](arguments|result))$)")
           - delete_matching_keys(span.attributes, "^((input|output)[.]value$|tool[.]parameters$|(retrieval|embedding|reranker)[.].*(content|text|query|metadata)$)")
           - delete_matching_keys(span.attributes, "^(llm[.]((input|output)_messages|prompts|prompt_template|choices|invocation_parameters|function_call))")
-          - delete_matching_keys(span.attributes, "^(gen_ai[.](output$|tool[.]args$|event[.]content$|prompt$|completion$|(prompt|completion)[.][0-9]))")
-          - delete_matching_keys(span.attributes, "^(traceloop[.]entity[.](input|output)$|langfuse[.].*[.](input|output)$)")
+          - delete_matching_keys(span.attributes, "^(gen_ai[.](retrieval[.]|output$|tool[.]args$|event[.]content$|prompt$|completion$|(prompt|completion)[.][0-9]))")
+          - delete_matching_keys(span.attributes, "^(traceloop[.]entity[.](input|output)$|langfuse[.].*[.](input|output|status_message)$|error[.]message$)")
           - delete_matching_keys(span.attributes, "^(exception[.](message|stacktrace)$)")
           - set(span.status.message, "")
       - context: spanevent

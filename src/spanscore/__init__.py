@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spanscore.score import Score
     from spanscore.scorers.custom import scorer
     from spanscore.scorers.guard import Guard
+    from spanscore.user_feedback import feedback
 
 __all__ = [
     "DriftDetector",
@@ -24,6 +25,7 @@ __all__ = [
     "aevaluate",
     "enable_auto_enrichment",
     "evaluate",
+    "feedback",
     "flush",
     "instrument",
     "scorer",
@@ -40,6 +42,7 @@ _HOMES = {
     "Guard": "scorers.guard",
     "Score": "score",
     "enable_auto_enrichment": "otel.enrichment",
+    "feedback": "user_feedback",
     "scorer": "scorers.custom",
 }
 

@@ -169,10 +169,14 @@ def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any
     return Settings.model_validate(merged)
 
 
-def _from_file(config: str | os.PathLike[str] | None) -> tuple[str, dict[str, Any]]:
+def settings_file(config: str | os.PathLike[str] | None) -> Path | None:
     path = Path(config or os.environ.get("SPANSCORE_CONFIG") or DEFAULT_FILE)
-    if path == Path(DEFAULT_FILE) and not path.exists():
-        return str(path), {}
+    return None if path == Path(DEFAULT_FILE) and not path.exists() else path
+
+
+def _from_file(config: str | os.PathLike[str] | None) -> tuple[str, dict[str, Any]]:
+    if (path := settings_file(config)) is None:
+        return DEFAULT_FILE, {}
     try:
         return str(path), tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

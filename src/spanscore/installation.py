@@ -14,7 +14,10 @@ from opentelemetry.metrics import CallbackOptions, Observation
 from spanscore import credentials, faults
 from spanscore.engine.engine import Engine, Sink
 from spanscore.engine.scoring import Scoring
+from spanscore.otel.attributes import Privacy
 from spanscore.otel.flushing import within
+from spanscore.otel.metrics import Metrics
+from spanscore.otel.providers import Providers
 from spanscore.otel.telemetry import Telemetry
 from spanscore.patches import Patches
 from spanscore.scorers.guard import Guard
@@ -44,7 +47,7 @@ class Installation:
         self._telemetry = telemetry
         self._is_removed = False
         self._drift, self._spans = DriftSink(telemetry, settings), SpanSink(telemetry, scoring)
-        self._views = ViewSink(() if scoring.is_off else settings.annotate, telemetry.privacy)
+        self._views = ViewSink(settings.annotate, telemetry.privacy)
         sinks: list[Sink] = [
             MetricSink(telemetry),
             LogEventSink(telemetry),
@@ -74,6 +77,12 @@ class Installation:
         self._drift.announce()
         return self._telemetry.flush(deadline - time.monotonic()) and is_scored
 
+    def outlet(self) -> tuple[Providers, Metrics, Privacy, ViewSink]:
+        """For feedback, which may come before any run."""
+        self._prepare()
+        telemetry = self._telemetry
+        return telemetry.providers, telemetry.metrics, telemetry.privacy, self._views
+
     def remove(self) -> None:
         self._termination.undo()
         self.engine.flush(self.settings.hold_seconds)
@@ -94,12 +103,15 @@ class Installation:
             writer.reset()
         self._drift.monitor.lock = threading.Lock()
 
-    def _on_run(self, root_agent: Any) -> None:
+    def _prepare(self) -> None:
         if self._telemetry.prepare():
             gauge = self._telemetry.metrics.meter.create_observable_gauge
             gauge("spanscore.queue.depth", [self._observe_depth], "{step}", "Steps waiting to be scored.")
             gauge("spanscore.drift", [self._observe_drift], "", "1 while a score is worse than its baseline.")
             self._views.count_in(self._telemetry.metrics.meter)
+
+    def _on_run(self, root_agent: Any) -> None:
+        self._prepare()
         if id(root_agent) not in self._roots:
             self._roots[id(root_agent)] = root_agent
             with faults.contained("settings"):

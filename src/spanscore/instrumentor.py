@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from spanscore.installation import Installation
 
 active: Installation | None = None
+also_flush: list[Callable[[float], bool]] = []
 _lock = threading.RLock()
 
 
@@ -149,8 +151,10 @@ def uninstrument() -> None:
 
 def flush(timeout: float = 5.0) -> bool:
     """Wait at most `timeout` seconds. True when every held span was forwarded and exported in that time."""
-    installation = active
-    return installation is None or installation.flush(timeout)
+    installation, deadline = active, time.monotonic() + timeout
+    flushes = [installation.flush, *also_flush] if installation else also_flush
+    results = [each(deadline - time.monotonic()) for each in flushes]
+    return all(results)
 
 
 def _after_fork() -> None:

@@ -90,6 +90,8 @@ class Run:
     was_scored_live: bool = False  # It was read with its scores and without its content.
     verdict: Label | None = None
     recorded_verdict: Label | None = None  # The verdict on the span that it was read from.
+    # Those of the spans that it was read from, by span id. Under None are the whole trace's, or the chat's.
+    attributes: Mapping[str | None, Mapping[str, Any]] = field(default_factory=dict, repr=False)
 
     @property
     def root(self) -> Step:

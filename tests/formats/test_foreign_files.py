@@ -127,6 +127,25 @@ def test_what_the_trace_lacks_is_named_and_fails_nothing(changes, cause):
     assert (answer["label"], cause in answer["reason"]) == ("unscored", True)
 
 
+def test_steps_in_a_row_may_overlap_by_javascripts_rounding():
+    def verdict(answer):
+        *calls, fetcher, root = shop_run("Found it.")
+        last = shop_run(answer, result=None)[0] | {
+            "spanId": f"{1:08x}{7:08x}",
+            "parentSpanId": f"{1:08x}{6:08x}",
+        }
+        writer = span(6, 1, "invoke_agent writer", 19, 30)
+        last |= {key: writer[key] for key in ("startTimeUnixNano", "endTimeUnixNano")}
+        for each in (calls[1], fetcher):
+            each["endTimeUnixNano"] = str(int(each["endTimeUnixNano"]) + 1_340_000)
+        return answer_in(request_of([*calls, fetcher, last, writer, root]))["label"]
+
+    assert [verdict(TRUE), verdict(INVENTED)] == ["pass", "fail"]
+    spans = shop_run(TRUE)
+    spans[1]["endTimeUnixNano"] = str(int(spans[2]["startTimeUnixNano"]) + 340_000)
+    assert answer_in(request_of(spans))["label"] == "pass"
+
+
 def test_an_unknown_part_warns_once_and_leaves_the_evidence_incomplete(caplog):
     document = anthropic(INVENTED)
     document["messages"][2]["content"].append({"type": "hologram", "price": 67.2})

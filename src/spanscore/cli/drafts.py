@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import tomli_w
+import tomlkit
 
 from spanscore.adk.conversing import quietly
 from spanscore.cli.common import BadInput, note
@@ -124,5 +124,5 @@ def _try_out(drafts: dict[str, list[Check]], inputs: Inputs) -> _Trial:
 
 
 def _as_toml(agent: str, check: Check) -> str:
-    key = tomli_w.dumps({agent: 0}).removesuffix(" = 0\n")
-    return f"[[agents.{key}.checks]]\n{tomli_w.dumps(check.model_dump(exclude_none=True))}"
+    key = tomlkit.key(agent).as_string()
+    return f"[[agents.{key}.checks]]\n{tomlkit.dumps(check.model_dump(exclude_none=True))}"

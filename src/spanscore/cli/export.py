@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from spanscore.causes import Cause, causes_of
 from spanscore.cli.common import (
     BadInput,
     files_argument,
@@ -26,7 +27,6 @@ from spanscore.cli.inputs import Inputs
 from spanscore.cli.outputs import atomic_file
 from spanscore.config import Settings
 from spanscore.formats.eval_export import eval_case, eval_config, sampler_config
-from spanscore.report.causes import Cause, causes_of
 from spanscore.report.terminal import counted, plain, table
 from spanscore.run import Run
 

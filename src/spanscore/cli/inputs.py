@@ -52,9 +52,13 @@ def score_recording(
 ) -> tuple[list[list[Run]], str | None]:
     """Its scored sessions, or what is wrong with it."""
     try:
-        return [score_session(runs, scoring) for runs in recording.read(agents) if runs], None
+        sessions = [score_session(runs, scoring) for runs in recording.read(agents) if runs]
     except MALFORMED as error:
         return [], f"{recording.place}: {describe(error)}"
+    attributes = recording.attributes()
+    for run in (run for runs in sessions for run in runs):
+        run.attributes = attributes.get(run.trace_id, {})
+    return sessions, None
 
 
 def note_live_scores(summary: Summary) -> None:

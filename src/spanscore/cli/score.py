@@ -23,12 +23,14 @@ from spanscore.cli.common import (
     out,
     scoring_options,
 )
+from spanscore.cli.grouping import by_option, note_no_groups
 from spanscore.cli.inputs import Inputs, note_live_scores, score_recording
 from spanscore.cli.outputs import span_destinations
 from spanscore.cli.workers import Processes, RayCluster, in_order
 from spanscore.config import Settings
 from spanscore.engine.scoring import Scoring
 from spanscore.otel.rescored import privacy_for, readable, with_scores
+from spanscore.report.groups import Groups
 from spanscore.report.rows import rows_of
 from spanscore.report.summary import Summary
 from spanscore.report.terminal import summary_view
@@ -40,6 +42,7 @@ from spanscore.sources.otlp.span import Span
 
 class Scored(NamedTuple):
     summary: Summary
+    groups: Groups
     lines: str
     spans: list[Span]
     annotations: list[Annotation]
@@ -54,6 +57,7 @@ class Work:
     scorers: tuple[str, ...]
     expected_route: str | None
     agent: str | None
+    by: str | None
     worst: int
     wants_rows: bool
     wants_spans: bool
@@ -64,15 +68,20 @@ class Work:
     def using(self, scoring: Scoring, agents: Agents | None, recording: Recording) -> Scored:
         sessions, problem = score_recording(recording, scoring, agents)
         summary, runs = Summary(self.worst), [run for runs in sessions for run in runs]
+        groups = Groups()
         for session in sessions:
             summary.add_session(session)
+            if self.by:
+                groups.add_session(session, self.by)
         lines = (
-            "".join(json.dumps(row) + "\n" for run in runs for row in rows_of(run)) if self.wants_rows else ""
+            "".join(json.dumps(row) + "\n" for run in runs for row in rows_of(run, self.by))
+            if self.wants_rows
+            else ""
         )
         privacy = privacy_for(recording.spans, scoring.settings)
         spans = with_scores(recording.spans, runs, privacy) if self.wants_spans else []
         annotations = annotations_in(runs, privacy) if scoring.settings.annotate else []
-        return Scored(summary, lines, spans, annotations, problem)
+        return Scored(summary, groups, lines, spans, annotations, problem)
 
 
 @cache
@@ -94,6 +103,7 @@ def _loaded(work: Work) -> tuple[Scoring, Agents | None]:
     "--jobs", type=click.IntRange(1), default=1, show_default=True, help="Score in this many processes."
 )
 @click.option("--ray", metavar="ADDRESS", help="Score on this Ray cluster.")
+@by_option
 @instructions_option
 @scoring_options
 def score(
@@ -104,6 +114,7 @@ def score(
     endpoint: str | None,
     jobs: int,
     ray: str | None,
+    by: str | None,
     agent: str | None,
     **options: Any,
 ) -> None:
@@ -124,16 +135,18 @@ def score(
         options["scorers"],
         options["expected_route"],
         agent,
+        by,
         worst,
         as_json,
         bool(output or endpoint),
     )
-    stdout, annotator = sys.stdout, Annotator(scoring.settings)
+    stdout, annotator, groups = sys.stdout, Annotator(scoring.settings), Groups()
     # Ray and custom scorers may print, and that must not get among the rows.
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         destinations = span_destinations(stack, output, endpoint, files)
         for scored in _all_scored(inputs, work, scoring, jobs, ray):
             summary.merge(scored.summary)
+            groups.merge(scored.groups)
             stdout.write(scored.lines)
             if scored.problem:
                 inputs.report(scored.problem)
@@ -147,7 +160,8 @@ def score(
     if not summary.sessions:
         note("The input has no agent, model or tool steps.")
     elif not as_json:
-        out().print(*summary_view(summary))
+        out().print(*summary_view(summary), *([groups.view(by)] if by and groups.counts else []))
+    note_no_groups(by, groups.counts)
     sys.exit(2 if inputs.problems or not is_annotated else 0)
 
 

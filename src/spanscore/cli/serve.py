@@ -83,6 +83,8 @@ def _listening(options: dict[str, Any]) -> Listening:
     certificate, key = options["tls_cert"], options["tls_key"]
     if bool(certificate) != bool(key):
         raise BadInput("Give both --tls-cert and --tls-key.")
+    if options["token"] is not None and not options["token"].strip():
+        raise BadInput("--token is empty.")
     return Listening(
         options["host"],
         options["http_port"],

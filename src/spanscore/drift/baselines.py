@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from spanscore.config import ConfigError, Table, explain
 from spanscore.drift.detector import MIN_BASELINE, Baseline
+from spanscore.drift.history import Reference
+from spanscore.drift.rates import Rate
 from spanscore.drift.series import Series
+from spanscore.traits import Trait
 
 _FORMAT = "spanscore-baseline"
+_MAX_TRAITS = 100
+
+
+class _Trait(Table):
+    field: str
+    value: str
+    failed: Annotated[float, Field(ge=0)]
+    sessions: Annotated[float, Field(ge=0)]
 
 
 class _Entry(Table):
@@ -24,27 +36,36 @@ class _Entry(Table):
     mean: Annotated[float, Field(ge=0, le=1)]
     variance: Annotated[float, Field(ge=0, le=1)]
     failed: Annotated[float, Field(ge=0, le=1)]
+    traits: list[_Trait] = Field(default_factory=list)  # Since version 2.
 
 
 class _File(Table):
     format: Literal["spanscore-baseline"]
-    version: Literal[1]
+    version: Literal[1, 2]
     series: list[_Entry]
 
 
-def baselines_to_json(baselines: dict[Series, Baseline]) -> bytes:
-    entries = [series._asdict() | baseline._asdict() for series, baseline in sorted(baselines.items())]
-    return json.dumps({"format": _FORMAT, "version": 1, "series": entries}, indent=2).encode() + b"\n"
+def baselines_to_json(references: dict[Series, Reference]) -> bytes:
+    entries = [
+        series._asdict() | baseline._asdict() | {"traits": _commonest(traits)}
+        for series, (baseline, traits) in sorted(references.items())
+    ]
+    return json.dumps({"format": _FORMAT, "version": 2, "series": entries}, indent=2).encode() + b"\n"
+
+
+def _commonest(traits: Mapping[Trait, Rate]) -> list[dict[str, Any]]:
+    ranked = sorted(traits.items(), key=lambda each: (-each[1].total, each[0]))[:_MAX_TRAITS]
+    return [trait._asdict() | {"failed": rate.failed, "sessions": rate.total} for trait, rate in ranked]
 
 
 def is_baseline_file(path: str) -> bool:
     with suppress(OSError, ValueError, AttributeError, RecursionError):
-        if Path(path).is_file() and Path(path).stat().st_size < 2_000_000:
+        if Path(path).is_file() and Path(path).stat().st_size < 20_000_000:
             return bool(json.loads(Path(path).read_bytes()).get("format") == _FORMAT)
     return False
 
 
-def read_baselines(path: str) -> dict[Series, Baseline]:
+def read_baselines(path: str) -> dict[Series, Reference]:
     try:
         saved = _File.model_validate(json.loads(Path(path).read_bytes()))
     except OSError as error:
@@ -55,6 +76,12 @@ def read_baselines(path: str) -> dict[Series, Baseline]:
             f"{path} is no baseline that `spanscore drift --save-baseline` wrote: {cause}"
         ) from None
     return {
-        Series(each.agent, each.name, each.scorer): Baseline(each.size, each.mean, each.variance, each.failed)
+        Series(each.agent, each.name, each.scorer): Reference(
+            Baseline(each.size, each.mean, each.variance, each.failed),
+            {
+                Trait(own.field, own.value): Rate(min(own.failed, own.sessions), own.sessions)
+                for own in each.traits
+            },
+        )
         for each in saved.series
     }

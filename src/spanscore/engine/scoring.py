@@ -24,7 +24,7 @@ from spanscore.scorers import registry
 from spanscore.scorers.adherence.scorer import Adherence
 from spanscore.scorers.base import Context, Scorer
 from spanscore.scorers.completion.endings import ending_of
-from spanscore.scorers.facts import facts_of
+from spanscore.scorers.facts import facts_of, trait_facts
 from spanscore.scorers.review import Model
 from spanscore.scorers.routing import ExpectedRoute, Routing
 
@@ -115,6 +115,8 @@ class RunScorer:
             given = self._scoring.unscored(step, self._run.unscorable)
         scoring = self._scoring
         is_scored = self._run.is_sampled and not self._run.unscorable and not scoring.is_off
+        if is_scored and (step.parent is None or step.kind == "llm"):
+            facts = {**facts, **trait_facts(self._run, step, self._finished)}
         if is_scored and step.parent is None:
             facts = {**facts, "ending": ending_of(self._run, step, self._finished).kind}
         scored = self._scored[step.started] = Scored(step, facts, pending, given or {})

@@ -86,6 +86,11 @@ def is_top(message: Any) -> bool:
 
 
 @lru_cache(maxsize=256)
+def resource_of(origin: bytes) -> dict[str, Any]:
+    """It is shared, so it must not be changed."""
+    around = SERVICES["traces"].request.FromString(origin).resource_spans
+    return values_of(around[0].resource.attributes) if around else {}
+
+
 def service_of(origin: bytes) -> str:
-    resource = SERVICES["traces"].request.FromString(origin).resource_spans[0].resource
-    return str(values_of(resource.attributes).get("service.name") or "unknown_service")
+    return str(resource_of(origin).get("service.name") or "unknown_service")

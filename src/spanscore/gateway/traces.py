@@ -10,6 +10,7 @@ from typing import NamedTuple
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as SpanMessage
 
+from spanscore.gateway.intake import resource_of
 from spanscore.gateway.messages import Item, event_of, span_of
 from spanscore.gateway.store import FILE_NAME
 from spanscore.lazy import lazy
@@ -65,6 +66,7 @@ class Traces:
         trace.held = {span.hex(): since for span, since in held}
         for origin, body in spans:
             span = span_of(message := SpanMessage.FromString(body))
+            span.resource = resource_of(origin)
             trace.items[span.span_id], trace.spans[span.span_id] = Item(origin, message), span
         for record in (LogRecord.FromString(body) for (body,) in events):
             if owner := trace.spans.get(record.span_id.hex()):

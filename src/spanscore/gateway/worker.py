@@ -97,6 +97,8 @@ class Worker:
                 if at:
                     memory.traces.append((trace.id, -1))  # No version, so it is read again.
                 return due
+            if held and is_wanted and run.start.unscorable:
+                faults.warn(f"A run goes out unscored. {run.start.unscorable}")
             try:
                 if held and is_wanted:
                     self._output.send_scored(memory.scorer_for(run).score(run), spans[-1], trace, session)

@@ -12,6 +12,7 @@ _SCORE_BUCKETS = [0.1, 0.2, 0.3, 0.4, 0.499, 0.6, 0.7, 0.8, 0.9, 0.99, 1.0]
 _LOOP_BUCKETS = [1.0, 2, 3, 4, 5, 8, 13, 21, 50]
 _SECONDS_BUCKETS = [0.0005, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
 _MAX_NAMES = 200
+_MAX_TRAITS = 20
 OTHER = "(other)"
 
 
@@ -19,7 +20,8 @@ class Metrics:
     def __init__(self, provider: metrics.MeterProvider | None) -> None:
         self.meter = meter = metrics.get_meter("spanscore", meter_provider=provider)
         self._names: set[str] = set()
-        self._counted_agents: set[str] = set()
+        self._traits: dict[str, set[str]] = {}
+        self._counted: set[tuple[object, ...]] = set()
         self._scores = meter.create_histogram(
             "spanscore.score", "", "Scores from 0 to 1.", explicit_bucket_boundaries_advisory=_SCORE_BUCKETS
         )
@@ -37,6 +39,7 @@ class Metrics:
         )
         self._labels = meter.create_counter("spanscore.evaluations", "{score}", "Scores by label.")
         self._runs = meter.create_counter("spanscore.runs", "{run}", "Scored runs by verdict.")
+        self._feedback = meter.create_counter("spanscore.feedback", "{verdict}", "Users' verdicts on runs.")
         self._guard = meter.create_counter("spanscore.guard.actions", "{action}", "What the guard stopped.")
         self._tool_errors = meter.create_counter(
             "spanscore.tool.errors", "{call}", "Tool errors, raised or returned."
@@ -55,6 +58,17 @@ class Metrics:
             self._names.add(name)
         return name if name and name in self._names else OTHER
 
+    def traits(self, model: object, release: object) -> Attributes:
+        """Each of these multiplies the series, so fewer become labels."""
+        labels: Attributes = {}
+        for label, value in (("gen_ai.request.model", model), ("service.version", release)):
+            known = self._traits.setdefault(label, set())
+            if value and len(known) < _MAX_TRAITS:
+                known.add(str(value))
+            if value:
+                labels[label] = str(value) if str(value) in known else OTHER
+        return labels
+
     def count_facts(self, facts: Facts, where: Attributes, context: Context) -> None:
         if "guard.action" in facts:
             self._guard.add(
@@ -66,17 +80,22 @@ class Metrics:
             labels = {"gen_ai.agent.name": where["gen_ai.agent.name"], "spanscore.refusal": facts["refusal"]}
             self._refusals.add(1, labels, context)
 
-    def count_run(self, agent: str, verdict: str, context: Context | None = None) -> None:
+    def count_run(self, agent: str, verdict: str, traits: Attributes, context: Context) -> None:
         """A counter that starts at 1 shows no increase, so the other verdicts are started at 0."""
-        for label in (verdict,) if agent in self._counted_agents else LABELS:
-            self._runs.add(
-                int(label == verdict), {"gen_ai.agent.name": agent, "spanscore.verdict": label}, context
-            )
-        self._counted_agents.add(agent)
+        key, labels = (agent, *traits.items()), {"gen_ai.agent.name": agent, **traits}
+        for label in (verdict,) if key in self._counted else LABELS:
+            self._runs.add(int(label == verdict), labels | {"spanscore.verdict": label}, context)
+        self._counted.add(key)
 
-    def count_score(self, score: Score, where: Attributes, context: Context) -> None:
+    def count_feedback(self, label: str) -> None:
+        for each in ("pass", "fail"):
+            self._feedback.add(int(each == label), {"gen_ai.evaluation.score.label": each}, Context())
+
+    def count_score(
+        self, score: Score, where: Attributes, context: Context, traits: Attributes | None = None
+    ) -> None:
         labels = where | {"gen_ai.evaluation.name": score.name}
-        self._labels.add(1, labels | {"gen_ai.evaluation.score.label": score.label}, context)
+        self._labels.add(1, labels | (traits or {}) | {"gen_ai.evaluation.score.label": score.label}, context)
         details = dict(score.details)
         for kind in ("input", "output") if "judge.model" in details else ():
             self._tokens.add(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ class Providers:
         self._given = given
         self._own: dict[Signal, Any] = {}
         self._lock = threading.Lock()
-        self._is_ready = False
+        self._prepared: set[Signal] = set()
         self._tracers: dict[tuple[Any, ...], trace.Tracer] = {}
         self._redirected: Any = None
         for signal in exporters.SIGNALS:
@@ -76,16 +76,15 @@ class Providers:
             self._tracers[scope] = own.get_tracer(*scope)
         return getattr(self._tracers[scope], wrapped.__name__)(*args, **kwargs)
 
-    def prepare(self) -> None:
+    def prepare(self, signals: Iterable[Signal] = exporters.SIGNALS) -> None:
         """Make what is still missing. This waits for the first run, to give the application its chance."""
-        if self._is_ready:
+        if self._prepared.issuperset(signals):
             return
         with self._lock:
-            if not self._is_ready:
-                self._is_ready = True
-                for signal in exporters.SIGNALS:
-                    if self.get(signal) is None and (provider := self._make(signal)):
-                        self._own[signal] = provider
+            for signal in (each for each in signals if each not in self._prepared):
+                if self.get(signal) is None and (provider := self._make(signal)):
+                    self._own[signal] = provider
+                self._prepared.add(signal)
 
     def _make(self, signal: Signal) -> Any:
         name = self._settings.service_name

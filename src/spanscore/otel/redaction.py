@@ -22,8 +22,8 @@ CONTENT_KEYS = (
     "gen_ai[.](input[.]messages|output[.]messages|system_instructions|tool[.]call[.](arguments|result))$",
     "(input|output)[.]value$|tool[.]parameters$|(retrieval|embedding|reranker)[.].*(content|text|query|metadata)$",
     "llm[.]((input|output)_messages|prompts|prompt_template|choices|invocation_parameters|function_call)",
-    "gen_ai[.](output$|tool[.]args$|event[.]content$|prompt$|completion$|(prompt|completion)[.][0-9])",
-    "traceloop[.]entity[.](input|output)$|langfuse[.].*[.](input|output)$",
+    "gen_ai[.](retrieval[.]|output$|tool[.]args$|event[.]content$|prompt$|completion$|(prompt|completion)[.][0-9])",
+    "traceloop[.]entity[.](input|output)$|langfuse[.].*[.](input|output|status_message)$|error[.]message$",
     "exception[.](message|stacktrace)$",
 )
 IS_CONTENT = re.compile("|".join(CONTENT_KEYS))

@@ -28,7 +28,7 @@ _STRUCTURE = (
     *("stopped", "call_id", "skips_summary", "calls_tools", "shape", "max_iterations", "escalated"),
     *("routes", "target", "guard_action", "guard_rule", "time_ns"),
     *("finish_reason", "has_media", "paused", "saw_end"),
-    *("has_gaps", "is_unread", "is_spoken", "is_remote", "confirmation"),
+    *("has_gaps", "is_unread", "is_spoken", "is_remote", "confirmation", "template"),
 )
 _CONTENT = (
     *("args", "result", "error", "instruction", "tools", "output_schema", "text", "sources", "queries"),
@@ -67,6 +67,7 @@ class Encoder:
                 "state": self._share_each(run.state),
             }
             header |= {name: True for name in _RUN_FLAGS if getattr(run, name)}
+            header |= {"release": run.release} if run.release else {}
         if steps[-1].parent is None:
             header["steps"] = steps[-1].finished // 2
         written = [self._step(step) for step in steps]
@@ -187,6 +188,7 @@ class Decoder:
             RunId((header["key"],), header["id"]),
             session_id=header["session"],
             trace_id=records[0][0].trace_id,
+            release=header.get("release"),
             turn=header["turn"],
             user_message=self._value(header.get("user_message", ""), CUT),
             responses=self._value(header.get("responses", []), [CUT]),

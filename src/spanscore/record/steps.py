@@ -44,6 +44,7 @@ class RunStart(Struct, frozen=True, kw_only=True):
     run: RunId = RunId()
     session_id: str | None = None
     trace_id: str | None = None
+    release: str | None = None  # The resource's `service.version`.
     user_message: str = ""
     state: Mapping[str, Json] = {}
     responses: Json = NO_ITEMS  # Results of earlier calls that came with the message.
@@ -79,6 +80,7 @@ class BaseStep(Struct, frozen=True, kw_only=True):
     finished: int = 0
     time_ns: int | None = None
     span: SpanRef | None = None
+    message_index: int | None = None  # In a transcript, the message that holds the step.
     branch: str | None = None
     stopped: Stop | None = None
     error: str | None = None
@@ -114,6 +116,7 @@ class BaseStep(Struct, frozen=True, kw_only=True):
 class ModelCall(BaseStep, frozen=True, kw_only=True):
     kind: Kind = "llm"
     instruction: str | None = None
+    template: str | None = None  # A fingerprint of the instruction before state was filled in.
     context: tuple[str, ...] = ()  # Text that code put into the prompt.
     injected: tuple[str, ...] = ()  # The parts of `instruction` that are not its author's words.
     tools: Json = NO_FIELDS  # Each tool's `description` and JSON Schema `parameters`, by name.
@@ -128,6 +131,11 @@ class ModelCall(BaseStep, frozen=True, kw_only=True):
     finish_reason: str | None = None  # In capitals. None for an ordinary end.
     has_media: bool = False  # The reply holds an image, audio or a file.
     is_unread: bool = False  # The source could not read the reply.
+
+    @property
+    def model(self) -> str | None:
+        """A step whose source does not name its model is called "model"."""
+        return None if self.name == "model" else self.name
 
     @property
     def is_answer(self) -> bool:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from spanscore.run import Run
+from spanscore.run import Run, Step
+from spanscore.score import Finding, Score
+from spanscore.traits import FINDING, value_at
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -21,7 +24,7 @@ def iso_time(time_ns: int | None) -> str | None:
     )
 
 
-def rows_of(run: Run) -> Iterator[dict[str, Any]]:
+def rows_of(run: Run, by: str | None = None) -> Iterator[dict[str, Any]]:
     for step in run.steps:
         record, span = step.record, step.record.span
         for score in step.scores.values():
@@ -39,4 +42,15 @@ def rows_of(run: Run) -> Iterator[dict[str, Any]]:
                 "label": score.label,
                 "reason": score.reason,
                 "scorer": score.scorer,
-            }
+                "message_index": record.message_index,
+                # A finding is listed once, on the step whose text its places count in.
+                "findings": []
+                if score.inherited
+                else [asdict(each) for each in score.findings if isinstance(each, Finding)],
+            } | ({"by": {by: _group(step, score, run, by)}} if by else {})
+
+
+def _group(step: Step, score: Score, run: Run, by: str) -> str | None:
+    if by == FINDING:
+        return (score.cause or score.safe_reason) if score.label == "fail" else None
+    return value_at(step, run, by)

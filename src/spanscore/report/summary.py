@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from spanscore.report.causes import step_title
+from spanscore.causes import step_title
 from spanscore.run import Run, Step
 from spanscore.score import Scale, Score
 

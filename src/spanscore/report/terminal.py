@@ -16,6 +16,7 @@ from spanscore.run import Run, Step
 from spanscore.score import LABELS, Scale, Score
 
 STYLES = {"pass": "green", "fail": "bold red", "unscored": "yellow"}
+NOTHING_STANDS_OUT = "Nothing stands out: no model, prompt, release, agent, tool or kind of finding."
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 

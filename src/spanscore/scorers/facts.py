@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from spanscore.record.steps import CONTAINERS, BaseStep, Container, ModelCall, ToolCall
+from spanscore.record.fingerprints import fingerprint, tools_fingerprint
+from spanscore.record.steps import CONTAINERS, BaseStep, Container, ModelCall, RunStart, ToolCall
 from spanscore.score import Facts
 from spanscore.scorers.groundedness.claims import is_refusal
 from spanscore.scorers.tool_calls import has_failed
 
+TRAITS = ("model", "prompt.hash", "tools.hash", "release")
 BLOCKING_REASONS = (
     "SAFETY",
     "PROHIBITED_CONTENT",
@@ -47,6 +49,18 @@ def facts_of(
             facts["loop.limit"] = step.max_iterations
         facts["loop.exit"] = _exit_of(step, iterations, escalated)
     return facts
+
+
+def trait_facts(run: RunStart, step: BaseStep, earlier: Sequence[BaseStep]) -> Facts:
+    """What may explain a change in scores. The outermost step has the release, and the last model."""
+    facts: dict[str, str | None] = {}
+    if isinstance(step, ModelCall):
+        prompt = step.template or (step.instruction and fingerprint(step.instruction))
+        facts = {"model": step.model, "prompt.hash": prompt, "tools.hash": tools_fingerprint(step.tools)}
+    elif step.parent is None:
+        models = (each.model for each in reversed(earlier) if isinstance(each, ModelCall))
+        facts = {"model": next(models, None), "release": run.release}
+    return {name: value for name, value in facts.items() if value}
 
 
 def visits(children: Sequence[BaseStep]) -> Counter[str]:

@@ -26,7 +26,9 @@ class DriftSink:
     def __init__(self, signals: Signals, settings: Settings) -> None:
         self._signals = signals
         saved = read_baselines(settings.drift_baseline) if settings.drift_baseline else {}
-        self.monitor = DriftMonitor(saved, settings.drift_warmup)
+        self.monitor = DriftMonitor(
+            {series: each.baseline for series, each in saved.items()}, settings.drift_warmup
+        )
         self._next_review = 0.0
 
     def emit(self, result: Result) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -31,6 +32,10 @@ def field(holder: Any, name: str) -> Any:
 @lru_cache(maxsize=256)
 def _camel(name: str) -> str:
     return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+def release_in(resource: Mapping[str, Any]) -> str | None:
+    return str(resource["service.version"])[:100] if resource.get("service.version") else None
 
 
 def as_args(arguments: Any) -> dict[str, Any]:

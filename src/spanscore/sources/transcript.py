@@ -28,6 +28,7 @@ class Transcript:
         self._waiting: list[Draft] = []
         self._unconfirmed: dict[str | None, Draft] = {}
         self.next_turn = 0
+        self.message_index: int | None = None  # Of the message that is being added.
         self._is_rewound = False
         self._undone: tuple[Json, ...] = ()
 
@@ -90,15 +91,18 @@ class Transcript:
             self._speakers[branch] = run.start(current, run.root)
         return current
 
-    def model(self, speaker: Draft, text: str, calls: Iterable[Call] = (), **fields: Any) -> Draft:
+    def model(
+        self, speaker: Draft, text: str, calls: Iterable[Call] = (), name: Any = None, **fields: Any
+    ) -> Draft:
         run, calls = self._runs[-1], list(calls)
-        step = Draft(
-            "llm", "model", speaker.agent, speaker.branch, text=text, calls_tools=bool(calls), **fields
-        )
+        name = name[:100] if name and isinstance(name, str) else "model"
+        step = Draft("llm", name, speaker.agent, speaker.branch, text=text, calls_tools=bool(calls), **fields)
+        step["message_index"] = self.message_index
         run.add(step, speaker)
         for call in calls:
             tool = Draft("tool", call.name, speaker.agent, speaker.branch, call_id=call.id, args=call.args)
             tool["issued_by"], tool["time_ns"] = step, step["time_ns"]
+            tool["message_index"] = self.message_index
             self._waiting.append(run.start(tool, speaker))
         return step
 

@@ -87,7 +87,8 @@ def score_adherence(directives: Sequence[Compiled], subject: Subject) -> Score:
     if broken:
         share = len({number for number, _, _ in broken.values()}) / checked
         findings = [
-            _finding(directives[number - 1], rule, problem) for number, rule, problem in broken.values()
+            _finding(directives[number - 1], rule, problem, subject.text)
+            for number, rule, problem in broken.values()
         ]
         reason, safe_reason = _reasons(directives, *next(iter(broken.values())))
         more = f", and {len(broken) - 1} more" if len(broken) > 1 else ""
@@ -124,10 +125,17 @@ def _reasons(directives: Sequence[Compiled], number: int, rule: Rule, problem: s
     )
 
 
-def _finding(directive: Compiled, rule: Rule, problem: str) -> Finding:
+def _finding(directive: Compiled, rule: Rule, problem: str, text: str | None) -> Finding:
     if isinstance(rule, CheckRule):
         name = rule.check.name
         return Finding("check", name, problem, evidence=directive.text, cause=f'Breaks the check "{name}".')
-    return Finding(
-        "rule", rule.summary, problem, evidence=directive.text, cause=f"Breaks a rule on {rule.topic}."
-    )
+    start, end = _offending(rule, text) if isinstance(rule, TextRule) and text else (None, None)
+    cause = f"Breaks a rule on {rule.topic}."
+    return Finding("rule", rule.summary, problem, start, end, evidence=directive.text, cause=cause)
+
+
+def _offending(rule: TextRule, text: str) -> tuple[int | None, int | None]:
+    """No words are at fault where something is lacking."""
+    if rule.offending and (match := rule.offending.search(text)):
+        return match.span("only" if "only" in match.re.groupindex else 0)
+    return (None, None) if rule.holds_for_a_part else (0, len(text))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from spanscore.scorers.adherence.bounds import AMOUNT, Bound, bound_of
 from spanscore.scorers.adherence.directives import Directive
@@ -194,7 +195,12 @@ def _is_about_the_answer(bare: str, match: re.Match[str], unit: str) -> bool:
 
 
 def _rule(unit: str, bound: Bound, count: Counter) -> TextRule:
-    return _bounded("length", f"{bound} {unit}", bound, count)
+    rule = _bounded("length", f"{bound} {unit}", bound, count)
+    if unit == "words" and bound.high < 10_000:
+        return replace(
+            rule, offending=re.compile(rf"\A\s*+(?:\S++\s++){{{int(bound.high)}}}(?P<only>.+)", re.S)
+        )
+    return rule
 
 
 def _bounded(topic: str, summary: str, bound: Bound, count: Counter) -> TextRule:

@@ -68,7 +68,7 @@ def _bans(directive: Directive) -> Iterator[TextRule]:
             )
             and not directive.is_negated(directive.bare.index("plain text"))
         ):
-            yield form_rule(f"no {what}", partial(_lacks, pattern), "it has some")
+            yield replace(form_rule(f"no {what}", partial(_lacks, pattern), "it has some"), offending=pattern)
 
 
 def _lacks(pattern: re.Pattern[str], text: str) -> bool:

@@ -342,12 +342,9 @@ def _banned(phrase: str) -> TextRule:
         is_said = phrase.lower() in text.lower() if phrase.endswith("!") else _has(text, phrase)
         return not is_said or "it does"
 
-    return TextRule(
-        "phrases",
-        f'never say "{phrase}"',
-        check,
-        binds=Binds.ANY_TEXT,
-    )
+    said = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", phrase)))
+    offending = re.compile(rf"(?<![a-z]){said}(?![a-z])" if said else re.escape(phrase), re.I)
+    return TextRule("phrases", f'never say "{phrase}"', check, Binds.ANY_TEXT, offending=offending)
 
 
 def _required(choices: list[str]) -> TextRule:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -37,13 +38,17 @@ class Binds(Enum):
 
 @dataclass(frozen=True, slots=True)
 class TextRule:
-    """`holds_for_a_part` marks a rule that the answer meets whenever any part of it does."""
+    """`holds_for_a_part` marks a rule that the answer meets whenever any part of it does.
+
+    `offending` finds the words that break it. Without it, the text as a whole does.
+    """
 
     topic: str
     summary: str
     check: Callable[[str], Outcome]
     binds: Binds = Binds.ANSWER
     holds_for_a_part: bool = False
+    offending: re.Pattern[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

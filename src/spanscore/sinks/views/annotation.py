@@ -12,19 +12,20 @@ from spanscore.score import Label, Score
 
 
 class Annotation(NamedTuple):
-    trace_id: str
-    span_id: str
+    trace_id: str  # Empty until the backend has found it by `invocation_id`.
+    span_id: str | None  # None for the trace as a whole.
     time_ns: int  # When the step started.
     name: str
     label: Label
     score: float | None = None
     reason: str = ""
     by: Literal["CODE", "LLM", "HUMAN"] = "CODE"
+    invocation_id: str | None = None
 
     @property
     def id(self) -> str:
         """The same wherever the span is scored, so that a second write replaces the first."""
-        key = f"{self.trace_id} {self.span_id} {self.name}".encode(errors="replace")
+        key = f"{self.trace_id or self.invocation_id} {self.span_id} {self.name}".encode(errors="replace")
         return f"spanscore-{hashlib.blake2b(key, digest_size=16).hexdigest()}"
 
 

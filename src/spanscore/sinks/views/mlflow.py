@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from spanscore.sinks.views.annotation import Annotation
 from spanscore.sinks.views.view import Outcome, View, outcome_of, url_in
+from spanscore.sources import invocations
 
 
 class Mlflow(View):
@@ -41,3 +43,16 @@ class Mlflow(View):
         if "RESOURCE_DOES_NOT_EXIST" in response.text and not response.ok:
             return Outcome(early=batch)
         return outcome_of(response, 1)
+
+    def find_trace(self, invocation_id: str) -> str | None:
+        if not re.fullmatch(r"[\w-]{8,}", invocation_id):  # It goes into a filter, which has no escapes.
+            raise NotImplementedError
+        experiment = {"experiment_id": os.environ.get("MLFLOW_EXPERIMENT_ID") or "0"}
+        search = {
+            "locations": [{"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": experiment}],
+            "filter": f"span.attributes.`{invocations.ATTRIBUTE}` LIKE '%{invocation_id}%'",
+            "max_results": 1,
+        }
+        response = self.send("POST", "/api/3.0/mlflow/traces/search", search)
+        traces = None if outcome_of(response, 1).refused else response.json().get("traces")
+        return str(traces[0]["trace_id"]).removeprefix("tr-") if traces else None

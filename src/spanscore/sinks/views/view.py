@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import requests
 
+from spanscore import faults
 from spanscore.config import ConfigError
 from spanscore.sinks.views.annotation import Annotation
 
@@ -33,9 +34,30 @@ class View(ABC):
     def write(self, batch: Sequence[Annotation]) -> Outcome:
         """Raises `requests.RequestException` if the whole batch should be tried again later."""
 
-    def send(self, method: str, path: str, body: Any) -> requests.Response:
+    def find_trace(self, invocation_id: str) -> str | None:
+        """None if it has not arrived. Raises `NotImplementedError` if the backend cannot search."""
+        raise NotImplementedError
+
+    def deliver(self, batch: Sequence[Annotation]) -> Outcome:
+        """`write`, after finding the traces that only an invocation id names."""
+        early, refused, located = [], 0, dict[Annotation, Annotation]()
+        for each in batch:
+            try:
+                trace_id = each.trace_id or self.find_trace(each.invocation_id or "")
+            except NotImplementedError:
+                faults.warn(f"{type(self).__name__} needs feedback from another process to have a trace_id.")
+                refused += 1
+                continue
+            if trace_id:
+                located[each._replace(trace_id=trace_id)] = each
+            else:
+                early.append(each)
+        outcome = self.write(list(located)) if located else Outcome()
+        return Outcome([*early, *(located[each] for each in outcome.early)], refused + outcome.refused)
+
+    def send(self, method: str, path: str, body: Any = None, **query: Any) -> requests.Response:
         return self.session.request(
-            method, self.url + path, json=body, timeout=_TIMEOUT_S, allow_redirects=False
+            method, self.url + path, params=query, json=body, timeout=_TIMEOUT_S, allow_redirects=False
         )
 
 

@@ -95,7 +95,7 @@ class Writer:
             annotations, is_down = list(batch), False
             try:
                 with suppress_instrumentation():
-                    outcome = self._view.write(annotations)
+                    outcome = self._view.deliver(annotations)
             except requests.RequestException as error:
                 # The error's own text has the URL, which may hold a secret.
                 cause = type(error).__name__ if error.response is None else error.response.status_code

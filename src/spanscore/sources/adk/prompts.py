@@ -11,6 +11,7 @@ from google.genai import types
 from pydantic import TypeAdapter
 
 from spanscore.jsonlike import CUT, Json, clean_text
+from spanscore.record.fingerprints import fingerprint
 
 _OTHER_AGENTS_WORDS = "For context:"
 _INSTRUCTION_START, _INSTRUCTION_END = "<<<BEGIN_SYSTEM_INSTRUCTION>>>", "<<<END_SYSTEM_INSTRUCTION>>>"
@@ -48,11 +49,29 @@ def read_prompt(request: LlmRequest, agent: Any, message: str, task: str = "") -
             context.append(text)
     return {
         "instruction": clean_text(instruction),
+        "template": _template_of(agent),
         "context": context,
         "tools": Json.capture(declared_tools(request)),
         "output_schema": Json.capture(answer_schema(agent)),
         "has_gaps": bool(request.config.cached_content or _has_tool(request, _UNREPORTED_TOOLS)),
     }
+
+
+def _template_of(agent: Any) -> str:
+    parts = getattr(agent.root_agent, "global_instruction", ""), agent.static_instruction, agent.instruction
+    return fingerprint("\n".join(_as_written(part) for part in parts if part))
+
+
+def _as_written(instruction: Any) -> str:
+    """What a function returns may differ with each user, so its name and its fixed texts stand for it."""
+    if not callable(instruction):
+        return instruction if isinstance(instruction, str) else repr(instruction)
+    function = getattr(instruction, "func", instruction)
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return type(function).__qualname__
+    texts = (*code.co_consts, *map(function.__globals__.get, code.co_names))
+    return "\n".join([code.co_qualname, *(each for each in texts if isinstance(each, str))])
 
 
 def _is_unmarked_instruction(text: str, agent: Any) -> bool:

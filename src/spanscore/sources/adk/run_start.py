@@ -7,22 +7,29 @@ from typing import Any
 
 from google.adk.agents import InvocationContext
 from google.genai import types
+from opentelemetry import trace
 
 from spanscore import credentials
 from spanscore.jsonlike import Json
 from spanscore.record.builder import RunBuilder
 from spanscore.record.steps import RunId
+from spanscore.sources import invocations
 from spanscore.sources.adk.live_run import Frame
 from spanscore.sources.adk.session_history import SessionHistory
 from spanscore.sources.adk.state import captured_state
+from spanscore.sources.fields import release_in
 
 
 def new_run(root: Frame, context: InvocationContext) -> RunBuilder:
     session, span = context.session, root.step["span"]
+    resource = getattr(trace.get_current_span(), "resource", None)
+    if span:
+        invocations.remember(context.invocation_id, span.trace_id)
     return RunBuilder(
         RunId((session.app_name, session.user_id, session.id), os.urandom(8).hex()),
         session_id=session.id,
         trace_id=span.trace_id if span else None,
+        release=release_in(resource.attributes) if resource else None,
         is_private=_forbids_content(context.run_config),
         is_sampled=root.live.is_sampled,
     )

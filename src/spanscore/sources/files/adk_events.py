@@ -72,8 +72,8 @@ def read_events(
     transcript, agents = Transcript(session_id, app), agents or Agents()
     state = _less_credentials(state)
     first_turns: dict[Any, int] = {}  # By invocation.
-    for event in events:
-        actions = field(event, "actions")
+    for at, event in enumerate(events):
+        actions, transcript.message_index = field(event, "actions"), at
         if undone := field(actions, "rewind_before_invocation_id"):
             transcript.rewind(first_turns.get(undone, transcript.next_turn))
             state |= _less_credentials(field(actions, "state_delta"))
@@ -171,7 +171,16 @@ def _add_event(
         speaker["result"] = outputs[0] if len(outputs) == 1 else outputs or None
         speaker["stopped"] = "error" if error else None
     elif text or calls or sources or queries or message.found or error or _is_reply(event, message):
-        step = transcript.model(speaker, text, calls, queries=queries, time_ns=time_ns, error=error, **prompt)
+        step = transcript.model(
+            speaker,
+            text,
+            calls,
+            field(event, "model_version"),
+            queries=queries,
+            time_ns=time_ns,
+            error=error,
+            **prompt,
+        )
         step["sources"], step["has_media"] = sources + message.found or None, message.has_media
         step["has_gaps"], step["is_spoken"] = step["has_gaps"] or message.has_gaps, bool(spoken)
         step["finish_reason"] = (

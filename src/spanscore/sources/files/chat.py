@@ -7,7 +7,7 @@ from typing import Any
 
 from spanscore.jsonlike import Json
 from spanscore.record.builder import RecordedRun
-from spanscore.sources.fields import field, objects
+from spanscore.sources.fields import field, objects, release_in
 from spanscore.sources.genai_content import Message, finish_reason, has_served_tool
 from spanscore.sources.messages import ROLES, are_messages, declared_tools, read_message
 from spanscore.sources.transcript import Transcript
@@ -30,12 +30,15 @@ def read_chat(document: dict[str, Any]) -> list[RecordedRun]:
     tools, may_search = Json.of(declared_tools(offered)), has_served_tool(offered, _SEARCHES)
     instructions: list[str] = []
     context: list[Any] = []  # What came for the next model call, besides a user's own words.
-    for message, ending in _messages(document, config):
+    model = document.get("model") or field(document, "model_version")
+    for message, ending, at in _messages(document, config):
+        transcript.message_index = at
         if message.role == "assistant":
             transcript.model(
                 transcript.speaker("agent"),
                 message.text,
                 message.calls,
+                model,
                 instruction="\n\n".join(instructions),
                 tools=tools,
                 sources=[*context, *message.found] or None,
@@ -57,14 +60,27 @@ def read_chat(document: dict[str, Any]) -> list[RecordedRun]:
         for result in message.results:
             if call := transcript.result(*result):
                 call["has_media"] = result[0] in message.with_media
-    return [run.build() for run in transcript.runs()]
+    runs = transcript.runs()
+    for run in runs:
+        run.fields["release"] = release_in(attributes_of(document))
+    return [run.build() for run in runs]
 
 
-def _messages(document: dict[str, Any], config: Any) -> Iterator[tuple[Message, Any]]:
-    """Each message with its finish reason. The items of one of OpenAI's responses are joined."""
-    joined: tuple[Message, Any] | None = None
+def attributes_of(document: dict[str, Any]) -> dict[str, Any]:
+    """A chat's own plain fields, and those of its `metadata`."""
+    metadata = document.get("metadata")
+    fields = document | (metadata if isinstance(metadata, dict) else {})
+    return {key: value for key, value in fields.items() if isinstance(value, str | int | float)}
+
+
+def _messages(document: dict[str, Any], config: Any) -> Iterator[tuple[Message, Any, int]]:
+    """Each message with its finish reason and index. The items of an OpenAI response are joined."""
+    joined: tuple[Message, Any, int] | None = None
     was_an_item = False
-    for given in _listed(document, config):
+    system = document.get("system") or document.get("instructions") or field(config, "system_instruction")
+    if system:
+        yield read_message({"parts": field(system, "parts"), "content": system, "role": "system"}), None, 0
+    for at, given in enumerate(_listed(document)):
         message, is_an_item = read_message(given), "role" not in given and "type" in given
         if joined and joined[0].role == message.role == "assistant" and (is_an_item or was_an_item):
             reply = joined[0]
@@ -75,15 +91,12 @@ def _messages(document: dict[str, Any], config: Any) -> Iterator[tuple[Message, 
             reply.has_media |= message.has_media
         else:
             yield from filter(None, [joined])
-            joined = message, given.get("finish_reason") or given.get("stop_reason")
+            joined = message, given.get("finish_reason") or given.get("stop_reason"), at
         was_an_item = is_an_item
     yield from filter(None, [joined])
 
 
-def _listed(document: dict[str, Any], config: Any) -> Iterator[dict[str, Any]]:
-    system = document.get("system") or document.get("instructions") or field(config, "system_instruction")
-    if system:
-        yield {"parts": field(system, "parts"), "content": system, "role": "system"}
+def _listed(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     key = next((key for key in _LISTS if key in document), "messages")
     if key == "input" and isinstance(document[key], str):
         yield {"role": "user", "content": document[key]}

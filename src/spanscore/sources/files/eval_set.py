@@ -53,6 +53,7 @@ def read_eval_case(
         run.fields["has_gaps"] = any(step.kind == "tool" and step["result"] is None for step in run.drafts)
         run.root["saw_end"] = is_over or bool(case.get("was_run"))
         for step in run.drafts:
+            step["message_index"] = None  # The events are not the file's own.
             details = field(field(field(turn, "app_details"), "agent_details"), step.agent or "")
             if step.kind == "llm":
                 texts = step["instruction"], field(details, "instructions")

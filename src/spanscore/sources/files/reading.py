@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from dataclasses import field as default
@@ -21,7 +22,7 @@ from spanscore.record.builder import RecordedRun
 from spanscore.record.steps import ModelCall
 from spanscore.sources.fields import MALFORMED, describe, field, objects
 from spanscore.sources.files.adk_events import Agents, read_session
-from spanscore.sources.files.chat import is_chat, read_chat
+from spanscore.sources.files.chat import attributes_of, is_chat, read_chat
 from spanscore.sources.files.documents import read_documents
 from spanscore.sources.files.eval_set import eval_cases_in, from_old_form, read_eval_case
 from spanscore.sources.files.spool import Spool
@@ -55,10 +56,22 @@ class Recording:
     place: str
     _read: Callable[[Agents | None], list[list[RecordedRun]]]
     spans: list[Span] = default(default_factory=list)
+    own_attributes: dict[str, Any] = default(default_factory=dict)  # Of a chat.
 
     def read(self, agents: Agents | None = None) -> list[list[RecordedRun]]:
         """Its sessions. `agents` supplies the instructions that ADK's own files lack."""
         return self._read(agents)
+
+    def attributes(self) -> dict[str | None, dict[str | None, Mapping[str, Any]]]:
+        """By trace id, what `Run.attributes` holds."""
+        if not self.spans:
+            return {None: {None: self.own_attributes}}
+        traces: dict[str | None, dict[str | None, Any]] = {}
+        for span in self.spans:
+            own = traces.setdefault(span.trace_id, {None: ChainMap()})
+            own[span.span_id] = ChainMap(span.attributes, span.resource)
+            own[None].maps.append(span.attributes)
+        return traces
 
 
 def files_in(paths: Sequence[str]) -> list[str]:
@@ -156,7 +169,7 @@ class Reader:
             for log in read_content_logs(value):
                 spool.add_log(log)
         elif is_chat(value):
-            yield Recording(place, partial(_read_chat, value))
+            yield Recording(place, partial(_read_chat, value), own_attributes=attributes_of(value))
         elif "events" in value:
             yield _from_adk(place, read_session, value)
         elif "author" in value:

@@ -9,6 +9,7 @@ from spanscore.record import codec
 from spanscore.record.builder import RecordedRun, RunBuilder
 from spanscore.record.steps import SpanRef
 from spanscore.score import CUSTOM
+from spanscore.sources.fields import release_in
 from spanscore.sources.otlp.span import Span
 from spanscore.sources.otlp.written_scores import read_scores, score_names, written_verdict
 
@@ -71,6 +72,8 @@ def read_recording(spans: list[Span], progress: Progress | None = None) -> list[
 
 
 def _with_custom_scores(run: RunBuilder, spans: dict[SpanRef, Span]) -> RecordedRun:
+    resources = (spans[step["span"]].resource for step in run.drafts if step["span"])
+    run.fields["release"] = run.fields["release"] or release_in(next(resources, {}))
     attributes = {step.started: spans[step["span"]].attributes for step in run.drafts if step["span"]}
     outermost = attributes.get(run.root.started, {})
     # Unlike a result of `evaluate()`, a score that counted for the run reached its outermost span.

@@ -7,16 +7,18 @@ from typing import Any
 
 from spanscore.record.builder import Draft, RecordedRun, RunBuilder
 from spanscore.record.steps import SpanRef
+from spanscore.scorers.facts import TRAITS
+from spanscore.sources.fields import release_in
 from spanscore.sources.genai_content import Message
 from spanscore.sources.otlp import cuts
 from spanscore.sources.otlp.span import Span
 from spanscore.sources.otlp.span_content import ModelCall, call_id_of, read_model_call, read_tool_call
-from spanscore.sources.otlp.span_tree import Node, run_trees
+from spanscore.sources.otlp.span_tree import Node, in_order, only_seems_early, run_trees
 from spanscore.sources.otlp.written_scores import read_scores, score_names, written_verdict
 
 NO_CONTENT = (
-    "The trace holds no content: record it with capture_content=True (SPANSCORE_CAPTURE_CONTENT=true), or "
-    "have the agent's own instrumentation capture messages."
+    "The trace holds no content. In the agent, give spanscore capture_content=True or record_only=True. For "
+    "an agent without spanscore, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY."
 )
 _NO_PROMPT = "The trace lacks the prompts"
 _UNSEEN_FILE = "The model was shown an image or a file, which cannot be read"
@@ -33,6 +35,7 @@ _FACTS = (
     "refusal",
     "first_failure",
     "ending",
+    *TRAITS,
 )
 
 
@@ -73,6 +76,8 @@ class _Builder:
             else:
                 run.finish(step)
         self._link_calls()
+        resources = (node.span.resource for node in self._nodes.values() if node.span)
+        run.fields["release"] = release_in(next(resources, {}))
         if score_names(tree.attributes) or "spanscore.verdict" in tree.attributes:
             return self._with_live_scores()
         if self._calls or any(step["args"] or step["result"] is not None for step in run.drafts):
@@ -87,19 +92,18 @@ class _Builder:
         """Give the step and those below it their times, each within its parent's, and return its end."""
         step, start = self._step(node, parent), max(node.start_ns, not_before)
         ticks.append((start, len(ticks), step, True))
-        end, children = max(node.end_ns, start), sorted(node.children, key=lambda child: child.start_ns)
+        end = earliest = start
+        children = in_order(node.children)
         for child, following in zip(children, [*children[1:], None], strict=False):
             if child.kind == "llm" and following:
                 # Older ADK keeps a model's span open while its tools run.
                 child.end_ns = min(child.end_ns, following.start_ns)
-            elif (
-                following
-                and not step.is_leaf
-                and child.kind == following.kind == "agent"
-                and following.start_ns < child.end_ns
-            ):
-                step["shape"] = "parallel"
-            end = max(end, self._place(child, step, start, ticks))
+            end = max(end, self._place(child, step, earliest, ticks))
+            if following and only_seems_early(following, child, end):
+                earliest = end
+            elif following and not step.is_leaf and child.kind == following.kind == "agent":
+                step["shape"] = "parallel" if following.start_ns < child.end_ns else step["shape"]
+        end = max(end, node.end_ns)
         ticks.append((end, len(ticks), step, False))
         return end
 
@@ -108,9 +112,10 @@ class _Builder:
         named = {
             "tool": ("gen_ai.tool.name", "tool.name"),
             "agent": ("gen_ai.agent.name", "agent.name"),
-            "llm": ("gen_ai.request.model", "llm.model_name"),
+            "llm": ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
         }
         fallback = span.name.partition(" ")[2].strip("[]") or span.name if span else "run"
+        fallback = "model" if node.kind == "llm" and span and fallback == span.name else fallback
         name = str(
             next((attributes[key] for key in named.get(node.kind, ()) if attributes.get(key)), fallback)
         )

@@ -17,6 +17,7 @@ _OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("invoke_node", "execute_node"), "node"),
 }
 _MAX_DEPTH = 200
+_MILLISECOND = 1_000_000
 
 
 @dataclass(eq=False)
@@ -73,6 +74,26 @@ def run_trees(spans: list[Span]) -> list[Node]:
         else:
             tops.append(node)
     return _with_orphans_housed(tops)
+
+
+def in_order(siblings: list[Node]) -> list[Node]:
+    """Of those that start at once, a model call goes before its own tools, and else the shorter first."""
+    below = {(each.span.parent_id, each.start_ns) for each in siblings if each.span}
+    return sorted(
+        siblings,
+        key=lambda each: (
+            each.start_ns,
+            not (each.span and (each.span.span_id, each.start_ns) in below),
+            each.end_ns,
+        ),
+    )
+
+
+def only_seems_early(node: Node, previous: Node, previous_end_ns: int) -> bool:
+    """JavaScript rounds a span's start to the millisecond, so steps in a row may seem to overlap."""
+    overlap = previous_end_ns - node.start_ns
+    is_side_by_side = node.kind == previous.kind and 2 * overlap > previous_end_ns - previous.start_ns
+    return node.start_ns % _MILLISECOND == 0 and 0 < overlap < 2 * _MILLISECOND and not is_side_by_side
 
 
 def _ancestry(span: Span | None, by_id: dict[str, Span]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from spanscore.run import Run, Step
@@ -22,6 +23,10 @@ def step_title(step: Step, *, safe: bool = False) -> str:
 
 
 def causes_of(run: Run) -> list[Cause]:
+    return causes_in(run.steps)
+
+
+def causes_in(steps: Iterable[Step]) -> list[Cause]:
     """Each distinct cause, the earliest first. A score that names none is known by its safe reason."""
     causes = (
         Cause(
@@ -29,7 +34,7 @@ def causes_of(run: Run) -> list[Cause]:
             step_title(step, safe=True),
             score.cause or score.safe_reason,
         )
-        for step in run.in_finish_order()
+        for step in sorted(steps, key=lambda step: step.record.finished)
         for score in step.scores.values()
         if score.label == "fail" and not score.inherited
     )

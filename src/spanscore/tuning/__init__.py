@@ -1,0 +1,1 @@
+"""From false alarms to the settings that stop them."""
