@@ -53,8 +53,9 @@ def test_commands_print_what_is_shown(page):
     shutil.copytree(ROOT / "examples", "examples")
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]:
         command, *shown = example.splitlines()
+        program, *arguments = shlex.split(command, comments=True)
         done = subprocess.run(
-            [sys.executable, "-m", *shlex.split(command, comments=True)],
+            [sys.executable, *([] if program == "python" else ["-m", program]), *arguments],
             capture_output=True,
             text=True,
             timeout=180,

@@ -151,6 +151,6 @@ async def test_in_production_there_is_a_gauge_and_one_log_event(scored_spans, st
 
 
 def test_a_baseline_that_cannot_be_read_fails_at_start_up():
-    Path("baseline.json").write_text('{"format": "spanscore-baseline", "version": 2, "series": []}')
+    Path("baseline.json").write_text('{"format": "spanscore-baseline", "version": 3, "series": []}')
     with pytest.raises(ValueError, match="version"):
         spanscore.instrument(drift_baseline="baseline.json")

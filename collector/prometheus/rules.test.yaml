@@ -19,7 +19,7 @@ tests:
         severity: page
       exp_annotations:
         summary: groundedness of desk is worse than its baseline
-        action: Find the step on the dashboard and open a failing trace. Ask what changed, be it prompt, model, tool or traffic.
+        action: Run `spanscore drift --baseline OLD NEW` on the archive. It names the model, prompt, release or tool that the change came with.
 - name: no drift is quiet
   interval: 1m
   input_series:
@@ -46,7 +46,7 @@ tests:
         severity: page
       exp_annotations:
         summary: Runs of desk fail at over four times their budget
-        action: Search traces for spanscore.verdict=fail and read spanscore.first_failure. Roll back a recent deploy.
+        action: Look at the dashboard by model and by release, then run `spanscore compare OLD NEW` on the archive. If the alarms are false, run `spanscore tune`.
 - name: 5% failures are quiet
   interval: 1m
   input_series:

@@ -31,7 +31,7 @@ groups:
           severity: page
         annotations:
           summary: "{{ $labels.gen_ai_evaluation_name }} of {{ $labels.gen_ai_agent_name }} is worse than its baseline"
-          action: Find the step on the dashboard and open a failing trace. Ask what changed, be it prompt, model, tool or traffic.
+          action: Run `spanscore drift --baseline OLD NEW` on the archive. It names the model, prompt, release or tool that the change came with.
 
       # The budget is 5% of scored runs. This is four times that, both over the hour and still now.
       - alert: SpanscoreFailureBurnRate
@@ -44,7 +44,7 @@ groups:
           severity: page
         annotations:
           summary: "Runs of {{ $labels.gen_ai_agent_name }} fail at over four times their budget"
-          action: Search traces for spanscore.verdict=fail and read spanscore.first_failure. Roll back a recent deploy.
+          action: Look at the dashboard by model and by release, then run `spanscore compare OLD NEW` on the archive. If the alarms are false, run `spanscore tune`.
 
       - alert: SpanscoreLoops
         expr: |

@@ -199,6 +199,8 @@ def test_a_chats_rows_have_the_contracts_fields():
             "label": "pass",
             "reason": "Every checkable argument is in the evidence.",
             "scorer": "local/2",
+            "message_index": 2,
+            "findings": [],
         },
     }
 

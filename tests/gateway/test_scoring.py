@@ -109,8 +109,7 @@ def test_a_run_that_lacks_a_span_goes_after_the_wait_and_the_span_follows(bench,
     gateway.send([late])
     sent = gateway.after(2)
     assert (len(sent), "fail" in values(sent, "groundedness.label")) == (5, False)
-    # The first span only asks for a tool, and has nothing to score.
-    assert bool(scores_in(sent)[late["spanId"]]) == (missing > 0)
+    assert scores_in(sent)[late["spanId"]]
 
 
 def test_an_invention_fails_without_its_root(bench):

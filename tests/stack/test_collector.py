@@ -131,7 +131,8 @@ def test_the_alert_rules_fire_and_stay_quiet():
     }
 
 
-async def test_prometheus_is_quiet_until_the_agent_degrades_and_the_dashboard_has_data(ports):
+async def test_prometheus_is_quiet_until_the_agent_degrades_and_the_dashboard_has_data(ports, monkeypatch):
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "service.version=7")
     port = free_port()
     config = (
         (CONFIGS / "prometheus/prometheus.yaml")
@@ -192,8 +193,10 @@ async def test_prometheus_is_quiet_until_the_agent_degrades_and_the_dashboard_ha
 
         for panel in json.loads((CONFIGS / "grafana/dashboard.json").read_text())["panels"]:
             for target in panel["targets"]:
-                query = re.sub(r"\$(job|agent)", ".*", re.sub(r"\$__\w+", "5m", target["expr"]))
+                query = re.sub(r"\$(job|agent|model|release)", ".*", re.sub(r"\$__\w+", "5m", target["expr"]))
                 assert ask(query), query
+        (share,) = ask('spanscore_runs_total{spanscore_verdict="fail"}')
+        assert share["metric"].items() >= {"gen_ai_request_model": "scripted", "service_version": "7"}.items()
         traces = {
             each["labels"]["trace_id"]
             for series in ask("spanscore_score_bucket", "query_exemplars")

@@ -11,11 +11,12 @@ from foreign_spans import request_of, shop_run
 from gateways import gateway
 from programs import eventually, installed
 from receiver import json_receiver
-from support import chat, cli, values, write_chats
+from support import agent, chat, cli, new_session, run_python, values, write_chats
 
 import spanscore
-from spanscore.adk.conversing import converse
+from spanscore.adk.conversing import converse, runner_for, say
 from spanscore.demo import PHANTOM, REQUEST, scripted_concierge
+from spanscore.sources import invocations
 from spanscore.testing import ScoredSpans
 
 INVENTED = "The kettle is $67.20."
@@ -40,6 +41,10 @@ class Phoenix:
             for each in found
         ]
 
+    def feedback(self, trace_id):
+        found = self.get("trace_annotations", trace_ids=[trace_id])
+        return [(each["annotator_kind"], each["result"]["label"]) for each in found]
+
 
 class Mlflow:
     name, start = "mlflow", staticmethod(view_servers.mlflow)
@@ -51,9 +56,16 @@ class Mlflow:
             "OTEL_EXPORTER_OTLP_HEADERS": "x-mlflow-experiment-id=0",
         }
 
-    def scores(self, trace_id):
+    def assessments(self, trace_id):
         answer = requests.get(f"{self.url}/api/3.0/mlflow/traces/tr-{trace_id}", timeout=30)
-        found = answer.json()["trace"]["trace_info"].get("assessments", []) if answer.ok else []
+        return answer.json()["trace"]["trace_info"].get("assessments", []) if answer.ok else []
+
+    def feedback(self, trace_id):
+        found = (each for each in self.assessments(trace_id) if each["assessment_name"] == "user_feedback")
+        return [(each["source"]["source_type"], each["metadata"]["label"]) for each in found]
+
+    def scores(self, trace_id):
+        found = self.assessments(trace_id)
         return [
             (each["span_id"], each["assessment_name"], each["metadata"]["label"], each.get("rationale", ""))
             for each in found
@@ -114,6 +126,21 @@ def test_a_chat_gets_spans_and_then_scores(backend):
         "traceId"
     ]
     assert failures(backend.scores(trace_id)) == ["groundedness", "groundedness", "verdict"]
+
+
+async def test_feedback_finds_its_run_from_another_process_and_replaces_an_earlier_verdict(
+    backend, monkeypatch
+):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", backend.url)
+    spanscore.instrument()
+    runner = runner_for(agent("a", ["Hello."]))
+    (event,) = await say(runner, await new_session(runner), "Hi.")
+    trace_id = invocations.trace_of(event.invocation_id)
+    spanscore.feedback(True, trace_id=trace_id)
+    assert spanscore.flush(60)
+    assert backend.feedback(trace_id) == [("HUMAN", "pass")]
+    run_python(f"import spanscore; spanscore.feedback(False, invocation_id={event.invocation_id!r})")
+    assert backend.feedback(trace_id) == [("HUMAN", "fail")]
 
 
 LANGFUSE_SCHEMA = """

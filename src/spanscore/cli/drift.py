@@ -167,11 +167,11 @@ def _print(changes: Sequence[tuple[str | None, Change]], by: str | None) -> None
             sep="\n",
         )
         lines = [
-            f"{each.trait.field} {each.trait.value}: {each.rates()}."
+            f'{each.trait.field} "{each.trait.value}": {each.rates()}.'
             + f" See {', '.join(each.examples)}." * bool(each.examples)
             for each in change.suspects
         ]
-        out().print(*(plain(f"  {line}") for line in lines or [NOTHING_STANDS_OUT]), sep="\n")
+        out().print(*(plain(f"  {line}") for line in lines or [NOTHING_STANDS_OUT]), sep="\n", soft_wrap=True)
 
 
 def _level(mean: float | None, count: int) -> str:

@@ -25,7 +25,7 @@ from spanscore.cli.inputs import Inputs
 from spanscore.cli.outputs import atomic_file
 from spanscore.config import ConfigError, settings_file
 from spanscore.formats.marks import Mark, is_marks_file, read_marks
-from spanscore.report.terminal import counted, plain, table
+from spanscore.report.terminal import counted, plain
 from spanscore.sources.fields import MALFORMED, describe
 from spanscore.tuning.trials import Proposal, Trials
 
@@ -107,7 +107,7 @@ def _print_proposals(
     for each in proposals:
         alarms = _listed(trials, each.silenced, marks)
         unmarked = sum(alarm["mark"] is None for alarm in alarms)
-        console.print(plain(""), plain(each.remedy, "bold"), sep="\n")
+        console.print(plain(""), plain(each.remedy, "bold"), sep="\n", soft_wrap=True)
         console.print(f"  silences {len(alarms) - unmarked:,} marked wrong and {unmarked:,} not marked")
         _print_alarms(alarms)
     if left:
@@ -140,29 +140,18 @@ def _print_alarms(alarms: Sequence[dict[str, Any]]) -> None:
 def _print_commonest(
     trials: Trials, groups: Sequence[tuple[list[str], Proposal | None]], as_json: bool
 ) -> None:
-    shown = table("alarms", "cause", "example", "setting", "it silences", title="The commonest alarms")
     for keys, proposal in groups:
         first, silenced = trials.raised[keys[0]], len(proposal.silenced) if proposal else 0
         setting, example = proposal and str(proposal.remedy), f"{first.where}: {first.what}"
         if as_json:
-            print_json(
-                {
-                    "alarms": len(keys),
-                    "cause": first.cause,
-                    "example": example,
-                    "setting": setting,
-                    "silences": silenced,
-                }
-            )
-        shown.add_row(
-            f"{len(keys):,}", plain(first.cause), plain(example), plain(setting or "none"), f"{silenced:,}"
-        )
-    if not groups:
-        note("No run has an alarm.")
-    elif not as_json:
-        out().print(
-            shown, "An alarm may well be right. Mark some in `spanscore report`, and give the marks here."
-        )
+            row = {"alarms": len(keys), "cause": first.cause, "example": example}
+            print_json(row | {"setting": setting, "silences": silenced})
+            continue
+        remedy = f"{setting}  # silences {silenced:,}" if setting else "No setting stops them."
+        title = plain(f"{counted(len(keys), 'alarm')} at {first.cause}", "bold")
+        out().print(title, plain(f"  {example}", "dim"), plain(f"  {remedy}"), "", sep="\n", soft_wrap=True)
+    advice = "An alarm may well be right. Mark some in `spanscore report`, and give the marks here."
+    note(advice if groups else "No run has an alarm.")
 
 
 def _write(output: str, current: Path | None, proposals: Sequence[Proposal], inputs: Sequence[str]) -> None:

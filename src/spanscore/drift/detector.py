@@ -16,7 +16,7 @@ ALARM_AT = 1e6
 _CLEARS_AT = 1e3
 _CEILING = 1e8  # Evidence stops growing here, so that an alarm clears soon after a recovery.
 _LEAST_MARGIN = 0.02
-_STAKES = (0.04, 0.1, 0.25, 0.6)
+_STAKES = (0.05, 0.08, 0.1, 0.2, 0.5)
 
 
 class Baseline(NamedTuple):

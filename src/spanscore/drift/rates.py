@@ -46,9 +46,12 @@ def total_of(rates: Iterable[Rate]) -> Rate:
 def as_independent(sessions: Sequence[Rate]) -> Rate:
     """The sessions' rate, on as many independent runs as they are worth. A session's turns fail together."""
     both = total_of(sessions)
-    spread = sum((each.failed - both.share * each.total) ** 2 for each in sessions)
-    worth = both.share * (1 - both.share) * both.total**2 / spread if spread else len(sessions)
-    worth = min(worth, both.total)
+    if len(sessions) < 2:
+        return Rate(both.share, len(sessions))
+    # The jackknife's variance, which one long session cannot hide in.
+    spread = sum((both.without(each).share - both.share) ** 2 for each in sessions)
+    least = both.total**2 / sum(each.total**2 for each in sessions)
+    worth = min(max(both.share * (1 - both.share) / spread if spread else 0, least), both.total)
     return Rate(both.share * worth, worth)
 
 

@@ -13,6 +13,8 @@ from spanscore.engine.scoring import Scoring, score_session
 from spanscore.formats.marks import Mark
 from spanscore.record.builder import RecordedRun
 from spanscore.run import Run
+from spanscore.score import GROUNDEDNESS
+from spanscore.scorers.groundedness.findings import cause_of
 from spanscore.tuning.remedies import Remedy, remedies_for, with_remedies
 
 _MANY_VALUES = 3  # Wrong alarms on this many values of one argument will go on with other values.
@@ -63,7 +65,7 @@ class Trials:
             where = f"{run.session_id or run.trace_id or f'#{number + 1}'}, turn {turn}"
             is_of_words = finding and (finding.path or finding.start is not None) and finding.kind != "rule"
             what = f'"{finding.value}" {finding.problem}' if finding and is_of_words else alarm.score.reason
-            cause = f"{step_title(alarm.step)}: {(finding and finding.cause) or alarm.score.cause or what}"
+            cause = f"{step_title(alarm.step)}: {_cause(alarm)}"
             self.raised[alarm.id] = Raised(number, where, what, cause, remedies)
             for remedy in remedies:
                 self._suggesting[remedy].add(number)
@@ -144,6 +146,14 @@ class Trials:
             key=lambda each: len(each.silenced.intersection(keys)),
             default=None,
         )
+
+
+def _cause(alarm: Alarm) -> str:
+    """A score's own cause is that of its first finding only."""
+    finding, score = alarm.finding, alarm.score
+    if finding and not finding.cause and score.name == GROUNDEDNESS:
+        return cause_of(finding)
+    return (finding and finding.cause) or score.cause or score.safe_reason
 
 
 def _alarms(runs: Sequence[Run]) -> list[tuple[Alarm, Run, int]]:
