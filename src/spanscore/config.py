@@ -144,6 +144,8 @@ _Section = TypeVar("_Section", bound=Table)
 
 def _merged(sections: Mapping[str, _Section], name: str, merged: _Section) -> _Section:
     """The sections that match a name. Lists add up. Else the exact name wins, then the last pattern."""
+    if not sections:
+        return merged
     matching = [pattern for pattern in sections if pattern != name and fnmatchcase(name, pattern)]
     for section in (sections[key] for key in (*matching, name) if key in sections):
         given = {key: getattr(section, key) for key in section.model_fields_set}

@@ -55,7 +55,9 @@ class Installation:
             self._drift,
             self._views,
         ]
-        self.engine = Engine(scoring, [self._spans] if scoring.is_off else sinks, self._on_tick)
+        self.engine = Engine(
+            scoring, [self._spans] if scoring.is_off else sinks, self._on_tick, has_guard=bool(guard)
+        )
         self._typos = TypoCheck(settings, guard.grounded_tools if guard else ())
         self._roots: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self.patches = Patches()

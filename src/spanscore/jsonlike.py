@@ -18,6 +18,7 @@ MAX_VALUE_BYTES = 1_000_000
 CUT = "[cut by spanscore]"
 
 Path = tuple[str | int, ...]
+_CONTAINERS = (dict, list)
 
 
 class Json:
@@ -208,14 +209,23 @@ def parse_if_json(value: Any) -> Any:
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, (*path, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from leaves(item, (*path, index))
-    else:
+    if not isinstance(value, _CONTAINERS):
         yield path, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(item, _CONTAINERS):
+            yield from leaves(item, (*path, key))
+        else:
+            yield (*path, key), item
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """The leaves that are text, without the cost of their paths."""
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, _CONTAINERS):
+            yield from strings_in(item)
 
 
 def path_text(path: Path) -> str:

@@ -39,8 +39,14 @@ class Engine:
     """
 
     def __init__(
-        self, scoring: Scoring, sinks: Sequence[Sink], on_tick: Callable[[], None] = lambda: None
+        self,
+        scoring: Scoring,
+        sinks: Sequence[Sink],
+        on_tick: Callable[[], None] = lambda: None,
+        *,
+        has_guard: bool = False,
     ) -> None:
+        self._needs_evidence = has_guard or not scoring.is_off
         self.sinks, self.settings = list(sinks), scoring.settings
         self.is_staged = False  # In a test, findings are read and no custom scorer is skipped.
         self._scoring, self._hold = scoring, scoring.settings.hold_seconds
@@ -51,7 +57,7 @@ class Engine:
     def reset(self) -> None:
         """Start with no work and no threads, as after a fork."""
         vars(self._scoring).pop("executors", None)
-        self.sessions = Sessions(self.settings)
+        self.sessions = Sessions(self.settings, only_counts_turns=not self._needs_evidence)
         self._scheduler: Scheduler[Task] = Scheduler()
         self._runs: dict[RunId, ActiveRun] = {}
         self._hurry, self._answered = threading.Event(), threading.Event()

@@ -109,7 +109,8 @@ class RunScorer:
         """Run the built-in scorers and start the others. `on_done` is called when one of those answers."""
         children = sorted(self._children[step.started], key=lambda child: child.started)
         siblings = self._children[step.parent.started] if step.parent else []
-        facts = facts_of(step, children, siblings, bool(children) and children[-1].started in self._escalated)
+        escalated = bool(children) and children[-1].started in self._escalated
+        facts = {} if self._scoring.is_off else facts_of(step, children, siblings, escalated)
         pending: list[PendingScore] = []
         if self._run.unscorable:
             given = self._scoring.unscored(step, self._run.unscorable)

@@ -60,7 +60,8 @@ class Session:
     `begin` and `add` are for the source's thread. Everything else needs `lock`.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, only_counts_turns: bool = False) -> None:
+        self._only_counts_turns = only_counts_turns
         self.lock = threading.RLock()
         self.is_busy = False  # A run has begun and not yet finished.
         self._settings = settings
@@ -135,11 +136,14 @@ class Session:
     def _begin(self, memory: RunMemory, run: RunStart) -> None:
         if run.has_gaps:
             self._earlier = self._earlier._replace(calls=self._earlier.calls._replace(is_whole=False))
-        memory.evidence, memory.earlier, memory.number = self.store.begin(run), self._earlier, self._turns
+        memory.evidence = Turn() if self._only_counts_turns else self.store.begin(run)
+        memory.earlier, memory.number = self._earlier, self._turns
         memory.is_read = True
         self._turns += 1
 
     def _take(self, memory: RunMemory, step: BaseStep) -> None:
+        if self._only_counts_turns:
+            return
         self.store.take(memory.evidence, step)
         # What happens inside a tool is not in the history, so another replica could not know it.
         if any(each.kind == "tool" for each in step.ancestors()):
@@ -160,8 +164,8 @@ class Session:
 class Sessions:
     """The most recently used sessions that fit `session_memory_mb`. One that is dropped is read again."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, *, only_counts_turns: bool = False) -> None:
+        self._new = partial(Session, settings, only_counts_turns=only_counts_turns)
         self._limit = int(settings.session_memory_mb * 1_000_000)
         self._sessions: OrderedDict[Hashable, tuple[Session, int]] = OrderedDict()
         self._lock = threading.Lock()
@@ -172,7 +176,7 @@ class Sessions:
         with self._lock:
             session, size = self._sessions.pop(key, (None, 0))
             if session is None or session.is_busy or session.is_broken:
-                session, self.size, size = Session(self._settings), self.size - size, 0
+                session, self.size, size = self._new(), self.size - size, 0
             session.is_busy = True
             self._sessions[key] = session, size
         return session

@@ -15,9 +15,8 @@ import Stemmer
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _TOKEN = re.compile(f"[{UNSPACED}]|(?:[^\\W_{UNSPACED}]|[{_MARKS}])+")
-_ASCII_TOKEN = re.compile("[a-z0-9]+")
 _TOKEN_OR_BREAK = re.compile(f"\n|{_TOKEN.pattern}")
-_ASCII_SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "\n"}
+_ASCII_WORDS = bytes(code if chr(code).isalnum() or code == 10 else 32 for code in range(256))
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u065f\u0591-\u05c7]")
 _FOREIGN_DIGIT = re.compile(r"(?![0-9])\d")
 _LETTER_VARIANTS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
@@ -36,6 +35,7 @@ THOUGHTS = re.compile(
     r"|/\*(?:PLANNING|REPLANNING|REASONING)\*/.*?(?=/\*[A-Z_]+\*/|\Z)|/\*[A-Z_]+\*/",
     re.I | re.S | re.M,
 )
+_MAX_STEMS = 20_000
 _stemmers = threading.local()
 
 
@@ -60,15 +60,19 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     folded = fold(text)
-    return (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+    return (
+        folded.encode().translate(_ASCII_WORDS).decode().split()
+        if folded.isascii()
+        else _TOKEN.findall(folded)
+    )
 
 
 def spaced(text: str) -> str:
     """The words of `text`, each between single spaces, so that `in` finds a phrase. None spans two lines."""
     folded = fold(text)
     if folded.isascii():
-        found = folded.translate(_ASCII_SEPARATORS).replace("\n", " | ").split()
-        return f" {' '.join(found)} "
+        found = folded.encode().translate(_ASCII_WORDS).replace(b"\n", b" | ").split()
+        return f" {b' '.join(found).decode()} "
     return f" {' '.join(_TOKEN_OR_BREAK.findall(folded))} ".replace("\n", "|")
 
 
@@ -91,11 +95,23 @@ def _key_words(key: str) -> tuple[str, ...]:
     return tuple(words(_CAMEL_BOUNDARY.sub(" ", key)))
 
 
+class _Stems(dict[str, str]):
+    def __missing__(self, word: str) -> str:
+        if not hasattr(_stemmers, "english"):
+            _stemmers.english = Stemmer.Stemmer("english", 0)
+        if len(self) >= _MAX_STEMS:
+            self.clear()
+        stem: str = _stemmers.english.stemWord(word)
+        if len(word) < 30:
+            self[word] = stem
+        return stem
+
+
+_stem = _Stems().__getitem__
+
+
 def stems(some_words: Iterable[str]) -> list[str]:
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english", 0)
-    stemmed: list[str] = _stemmers.english.stemWords(list(some_words))
-    return stemmed
+    return list(map(_stem, some_words))
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:

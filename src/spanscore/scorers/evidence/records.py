@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -36,7 +37,7 @@ class Record:
         found, holders = [], [self.fields]
         for holder in holders:
             for key, value in holder.items():
-                if not isinstance(value, dict | list):
+                if type(value) not in _CONTAINERS:
                     found.append((key, value))
                 elif isinstance(value, dict) and _is_part(value) and not is_table(holder):
                     holders.append(value)
@@ -55,7 +56,7 @@ class Record:
             named = dict(islice(((key, each) for key, each in self.fields.items() if type(each) is str), 1))
         own = frozenset(
             spaced(name)
-            for name in [*named.values(), *map(_without_remark, named.values()), self.key or ""]
+            for name in {*named.values(), *map(_without_remark, named.values()), self.key or ""}
             if 1 < len(name) <= _MAX_DESCRIPTION_CHARS and not (name.isdecimal() and len(name) < 4)
         )
         has_name = any("name" in key.lower() for key in named)
@@ -112,11 +113,16 @@ def _without_remark(name: str) -> str:
 
 
 def _is_scalar(value: object) -> bool:
-    return isinstance(value, str | int) and not isinstance(value, bool)
+    return type(value) in (str, int)
+
+
+@lru_cache(maxsize=1024)
+def _names_a_record(key: str) -> bool:
+    return not _IDENTITY_WORDS.isdisjoint(key_words(key)[-1:])
 
 
 def _is_identity(key: str, value: object) -> bool:
-    if not _IDENTITY_WORDS.isdisjoint(key_words(key)[-1:]):
+    if _names_a_record(key[:120]):
         return True
     return isinstance(value, str) and value.istitle() and len(value.split()) in (2, 3, 4)
 
@@ -150,12 +156,19 @@ class Records:
     def __iter__(self) -> Iterator[Record]:
         return chain(self.outer, *map(self._row, range(len(self._rows))))
 
-    def with_words(self, some_words: Sequence[str]) -> list[Record]:
-        """The outer records, and those of the rows that may hold all of these folded words."""
+    def _holding(self, some_words: Sequence[str]) -> Iterable[int]:
         rows: Iterable[int] = range(len(self._rows))
+        texts = self._texts
         for word in sorted(some_words, key=len, reverse=True):
-            rows = [at for at in rows if word in self._texts[at]]
-        return self._with_rows(rows)
+            rows = [at for at in rows if word in texts[at]]
+        return rows
+
+    def with_phrase(self, phrase: str) -> list[Record]:
+        """The outer records, and those of the rows that may hold this `spaced` phrase."""
+        rows = islice(self._holding(phrase.split()), _MAX_ROWS)
+        return self._with_rows(
+            at for at in rows if "\\" in self._texts[at] or phrase in spaced(self._texts[at])
+        )
 
     def with_rarest(self, some_words: Iterable[str]) -> list[Record]:
         """The outer records, and those of the rows that hold the most telling of these folded words."""

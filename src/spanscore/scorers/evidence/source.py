@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import stringzilla
 
-from spanscore.jsonlike import Json, Path, leaves, parse_if_json
+from spanscore.jsonlike import Json, Path, parse_if_json, strings_in
 from spanscore.lazy import lazy
 from spanscore.scorers.evidence import hits
 from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, with_plain_numerals
@@ -117,6 +117,10 @@ class Source:
         return self.words.decode()
 
     @lazy
+    def lowered(self) -> bytes:
+        return self.raw.lower()
+
+    @lazy
     def value(self) -> Any:
         return Json(self.raw).value
 
@@ -125,7 +129,7 @@ class Source:
         return self.raw[:1] in b"{["
 
     def strings(self) -> Iterator[str]:
-        return (leaf for _, leaf in leaves(self.value) if isinstance(leaf, str))
+        return strings_in(self.value)
 
     @lazy
     def excerpt(self) -> str:
@@ -234,5 +238,5 @@ class Source:
         ]
 
     def records_named(self, phrase: str) -> list[Record]:
-        candidates = self.records.with_words(phrase.split())
+        candidates = self.records.with_phrase(phrase)
         return [record for record in candidates if any(phrase in name for name in record.identities)]

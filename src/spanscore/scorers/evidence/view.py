@@ -62,6 +62,7 @@ class View:
         self._stop, self._written_stop = self._shown.index_of(position), self._written.index_of(position)
         self._recent = self._shown.index_within(_RECENT_BYTES, self._stop)
         self.cache: dict[Any, Any] = {}  # For what is worked out from this view.
+        self._opened: dict[int, Source | None] = {}
 
     def before(self, written: Source) -> View:
         """What a model had to go by when it wrote this."""
@@ -79,6 +80,7 @@ class View:
         """A view in which words that rest on unseen evidence count as evidence."""
         trusting = copy.copy(self)
         trusting._trusts_hearsay, trusting.explains, trusting.cache = True, False, {}
+        trusting._opened = {}
         return trusting
 
     def has(self, query: Query, among: Iterable[Source] | None = None) -> bool:
@@ -135,10 +137,11 @@ class View:
         )
 
     def _open(self, index: int) -> Source | None:
-        entry = self._shown.entries[index]
-        if entry.is_hearsay and not self._trusts_hearsay:
-            return None
-        return self._source(self._shown, index) if self._sees(entry) else None
+        if index not in self._opened:
+            entry = self._shown.entries[index]
+            is_seen = (self._trusts_hearsay or not entry.is_hearsay) and self._sees(entry)
+            self._opened[index] = self._source(self._shown, index) if is_seen else None
+        return self._opened[index]
 
     def _open_written(self, index: int) -> Source | None:
         return self._source(self._written, index) if self._sees(self._written.entries[index]) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from math import exp
 from typing import Any, Literal, NamedTuple
 
 from spanscore.config import Settings
+from spanscore.lazy import lazy
 from spanscore.score import Finding
 from spanscore.scorers.text import fold
 
@@ -33,6 +35,10 @@ class Proposal:
     features: Features
     is_plain: bool = True
 
+    @lazy
+    def chance(self) -> float:
+        return confidence(self.model, self.features)
+
 
 class Weighed(NamedTuple):
     confident: list[Finding]
@@ -45,7 +51,7 @@ def weigh(proposals: Iterable[Proposal], settings: Settings, agent: str | None) 
     weighed = Weighed([], [])
     for proposal in proposals:
         if not is_listed(proposal.finding.value, (*settings.known, *own.known)):
-            chance = confidence(proposal.model, proposal.features)
+            chance = proposal.chance
             fails = chance >= CONFIDENT or (is_strict and proposal.is_plain)
             finding = replace(proposal.finding, confidence=round(chance, 3))
             (weighed.confident if fails else weighed.doubtful).append(finding)
@@ -58,10 +64,11 @@ def is_listed(value: str, patterns: Iterable[str]) -> bool:
 
 def confidence(model: ModelName, features: Features) -> float:
     """The chance that a proposal with these features is a real fault. A missing feature is 0."""
-    total = 0.0
+    total, known = 0.0, defaultdict(float, features)
+    node: Any
     for node in fitted_trees()[model]:
-        while isinstance(node, list):
-            node = node[2] if features.get(node[0], 0.0) <= node[1] else node[3]
+        while type(node) is list:
+            node = node[2] if known[node[0]] <= node[1] else node[3]
         total += node
     return 1 / (1 + exp(-total))
 

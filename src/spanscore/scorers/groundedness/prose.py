@@ -13,7 +13,7 @@ from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.groundedness.claims import Claim
 from spanscore.scorers.groundedness.findings import CONTRADICTED, OF_ANOTHER_RECORD, by_rule
 from spanscore.scorers.groundedness.negation import NEGATIONS, TREND, is_implicitly_negative
-from spanscore.scorers.groundedness.situation import content_stems
+from spanscore.scorers.groundedness.situation import content_stems, content_stems_of
 from spanscore.scorers.text import blank, sentences, words, wordset
 
 _CLAUSE_END = re.compile(
@@ -31,12 +31,19 @@ _PLAIN_WORDS = 14
 class _Clause:
     def __init__(self, text: str, start: int = 0) -> None:
         self.text, self.start = text, start
-        plain = _CONTRACTED.sub(
-            " not", text.removeprefix("No, ").replace("won't", "will not").replace("can't", "can not")
-        )
+        plain = text.removeprefix("No, ")
+        if "'t" in plain or "’t" in plain or "cannot" in plain:
+            plain = _CONTRACTED.sub(" not", plain.replace("won't", "will not").replace("can't", "can not"))
         self.words = words(plain)
-        self.stems = set(content_stems(plain)) - NEGATIONS
-        self.is_negative = sum(word in NEGATIONS for word in self.words) % 2 == 1
+        self.stems = set(content_stems_of(self.words)) - NEGATIONS
+
+    @lazy
+    def is_negative(self) -> bool:
+        return sum(word in NEGATIONS for word in self.words) % 2 == 1
+
+    @lazy
+    def has_digits(self) -> bool:
+        return any(map(str.isdigit, self.text))
 
     @lazy
     def values(self) -> list[Value]:
@@ -78,7 +85,8 @@ def departures(claims: Sequence[Claim], sources: Sequence[Source]) -> Iterator[F
     for claim in claims if known else ():
         for clause in _clauses(claim.text[:1000], claim.start):
             shared = [len(clause.stems & each.stems) for each in known]
-            closest = [each for each, count in zip(known, shared, strict=True) if count == max(shared) > 0]
+            most = max(shared)
+            closest = [each for each, count in zip(known, shared, strict=True) if count == most > 0]
             if closest:
                 found = chain(
                     *(_reversed(clause, alike) for alike in _by_shared_words(clause, closest)),
@@ -150,9 +158,9 @@ def _borrowed(clause: _Clause, source: _Clause, known: list[_Clause]) -> Iterato
     """A value that the closest sentence lacks, from a sentence like it on another subject."""
     is_spaced = all(len(each) > 1 for each in clause.stems if not each.isascii())
     for value in clause.values if len(clause.values) <= 4 and is_spaced else ():
-        holders = [each for each in known if any(map(str.isdigit, each.text)) and each.has(value)]
-        instead = [each for each in source.values if _are_alike(each, value) and not clause.has(each)]
-        if not holders or source in holders or not instead:
+        instead = any(_are_alike(each, value) and not clause.has(each) for each in source.values)
+        holders = [each for each in known if each.has_digits and each.has(value)] if instead else []
+        if not holders or source in holders:
             continue
         if all(
             (clause.stems & source.stems) > (clause.stems & holder.stems) - set(content_stems(value.text))

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from spanscore.jsonlike import dumps, leaves
+from spanscore.lazy import lazy
 from spanscore.score import Finding
 from spanscore.scorers.evidence.queries import is_same_day
 from spanscore.scorers.evidence.records import Record
@@ -45,11 +46,13 @@ class Rows:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        own = [{*row.identities, *_parts_of(row), *_first_cell(row)} for row in table.rows]
+
+    @lazy
+    def _names(self) -> dict[str, Record]:
+        rows = self.table.rows
+        own = [{*row.identities, *_parts_of(row), *_first_cell(row)} for row in rows]
         uses = Counter(name for names in own for name in names)
-        self._names = {
-            name: row for row, names in zip(table.rows, own, strict=True) for name in names if uses[name] == 1
-        }
+        return {name: row for row, names in zip(rows, own, strict=True) for name in names if uses[name] == 1}
 
     def named_in(self, text: str) -> list[Record]:
         said = spaced(_MODAL.sub("", text))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
 from math import log1p
 from typing import Any
 
@@ -38,7 +37,27 @@ _ASKS_TO_EXPLAIN = re.compile(
 
 
 def content_stems(text: str) -> list[str]:
-    return stems(word for word in words(text) if word not in STOP_WORDS and not word[0].isdigit())
+    return content_stems_of(words(text))
+
+
+def content_stems_of(said: Iterable[str]) -> list[str]:
+    return stems([word for word in said if word not in STOP_WORDS and not word[0].isdigit()])
+
+
+class StemsIn(dict[str, bool]):
+    """Call it to ask whether some sources have a stem. Nothing is read until then."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._sources = sources
+
+    @lazy
+    def words(self) -> bytes:
+        return b"".join(each.words for each in self._sources)
+
+    def __call__(self, stem: str) -> bool:
+        if stem not in self:
+            self[stem] = has_stem(self.words, stem)
+        return self[stem]
 
 
 def share(flags: Iterable[object]) -> float:
@@ -59,12 +78,9 @@ class Situation:
         self.results = view.latest(8, "tool", "state")
         self.request = self.asked[0].excerpt[:2000] if self.asked else ""
         self._prompt = view.prompt()
-        self._calls = [each for each in view.latest(12, "model") if each.entry.tool]
-        self.in_results = cache(partial(has_stem, b"".join(each.words for each in self.results)))
-        self.in_request = cache(partial(has_stem, b"".join(each.words for each in self.asked)))
-        self.in_calls = cache(partial(has_stem, b"".join(each.words for each in self._calls)))
-        self._lowered = cache(lambda source: source.raw.lower())
-        self.in_prompt = cache(partial(has_stem, b"".join(each.words for each in self._prompt)))
+        self.in_results, self.in_request = StemsIn(self.results), StemsIn(self.asked)
+        self.in_calls = StemsIn([each for each in view.latest(12, "model") if each.entry.tool])
+        self.in_prompt = StemsIn(self._prompt)
 
     @lazy
     def fresh_results(self) -> list[Source]:
@@ -143,7 +159,7 @@ class Situation:
     def beside(self, anchor: str) -> Iterator[str]:
         """The text around the first few places where a recent result has a word."""
         for source in self.results[:4]:
-            lowered, at = self._lowered(source), -1
+            lowered, at = source.lowered, -1
             for _ in range(_MAX_PLACES):
                 if (at := lowered.find(anchor.encode(), at + 1)) < 0:
                     break

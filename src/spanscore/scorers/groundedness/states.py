@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from spanscore.score import Finding
 from spanscore.scorers.evidence.records import Record
@@ -45,10 +46,14 @@ def wrong_states(
     is_one = isinstance(source.value, dict) or (rows and len(rows.table.rows) == 1)
     only = source.first_record() if is_one else []
     for claim in map(asserted, claims):
-        named = rows.named_in(claim.text) if rows else []
+        predicates, lack = list(_predicates(claim.text)), _LACKS.search(claim.text)
+        # Working out the names of all rows is costly, and most claims speak of no field.
+        records = chain(only, rows.table.rows if rows else ())
+        is_of_a_field = lack or (predicates and _may_name_a_field([each for each, _ in predicates], records))
+        named = rows.named_in(claim.text) if rows and is_of_a_field else []
         is_a_record = len(named) == 1 and len(named[0].fields) > 1
         record = named[0] if is_a_record else next(iter(only), None)
-        for subject, match in _predicates(claim.text):
+        for subject, match in predicates:
             instead = record and _of_a_field(subject, match, claim, record)
             if (
                 not instead
@@ -61,9 +66,18 @@ def wrong_states(
                 yield by_rule(
                     "status", match["state"], claim.start + match.start("state"), CONTRADICTED, instead
                 )
-        lack = _LACKS.search(claim.text)
         if lack and record and (instead := _listed(lack["what"], record)):
             yield by_rule("claim", lack[0], claim.start + lack.start(), "reverses its source", instead)
+
+
+def _may_name_a_field(subjects: list[list[str]], records: Iterable[Record]) -> bool:
+    keys = {key for record in records for key, _ in record.own_fields}
+    return ["everything"] in subjects or any(_names(subject, key) for subject in subjects for key in keys)
+
+
+def _names(subject: list[str], key: str) -> bool:
+    topic = set(stems(key_words(key))) - set(stems(["status", "state"]))
+    return bool(topic) and topic <= set(stems(words(_AFTER_THE_HEAD.sub("", " ".join(subject)))))
 
 
 def _predicates(text: str) -> Iterator[tuple[list[str], re.Match[str]]]:
@@ -84,10 +98,8 @@ def _of_a_field(subject: list[str], match: re.Match[str], claim: Claim, record: 
         if isinstance(value, str) and len(value) < 24 and not re.search(r"\d", value)
     }
     state = match["state"].lower()
-    named = set(stems(words(_AFTER_THE_HEAD.sub("", " ".join(subject)))))
     for key, held in states.items() if NEGATIONS.isdisjoint(subject) else ():
-        topic = set(stems(key_words(key))) - set(stems(["status", "state"]))
-        is_named = (topic and topic <= named) or subject == ["everything"]
+        is_named = _names(subject, key) or subject == ["everything"]
         is_other = are_other_statuses(held, state) or (
             state in states.values() and (subject != ["everything"] or _are_opposites(held, state))
         )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import pairwise, takewhile
 from typing import TypeVar
 
@@ -87,7 +86,7 @@ class _Tracer:
         self._subjects: list[Record] = []
         self._named: list[tuple[Value, list[Record]]] = []
         self._looked_up: dict[str, known.Support] = {}
-        self._is_known_name = cache(lambda said: name_is_known(list(said), view))
+        self._names: dict[tuple[str, ...], bool] = {}
         self._subject_end = 0
         self._room = MAX_VALUES
 
@@ -168,6 +167,11 @@ class _Tracer:
                 or (is_range and all(known.id_is_known(part, view) for part in parts if not part.isalpha()))
             )
         return (known.email_is_known if value.kind == "email" else known.url_is_known)(value.text, view)
+
+    def _is_known_name(self, said: tuple[str, ...]) -> bool:
+        if said not in self._names:
+            self._names[said] = name_is_known(list(said), self._view)
+        return self._names[said]
 
     def _check_name(self, name: Name, claim: Claim) -> Value | None:
         """The name, if it is known."""

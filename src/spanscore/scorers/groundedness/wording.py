@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from itertools import groupby, islice, pairwise
 from math import exp, log1p
@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from spanscore.score import Finding
-from spanscore.scorers.evidence.queries import has_phrase, has_stem, places_of
+from spanscore.scorers.evidence.queries import has_phrase, places_of
 from spanscore.scorers.evidence.source import Source
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.claims import Claim
@@ -20,6 +20,7 @@ from spanscore.scorers.groundedness.contradictions import fields_at_odds
 from spanscore.scorers.groundedness.findings import NOT_IN_EVIDENCE
 from spanscore.scorers.groundedness.lexicon import STOP_WORDS
 from spanscore.scorers.groundedness.negation import DENYING, denials
+from spanscore.scorers.groundedness.situation import StemsIn
 from spanscore.scorers.groundedness.tracing import Trace
 from spanscore.scorers.groundedness.vocabulary import is_proper_noun, word_class
 from spanscore.scorers.language import latin_language, main_script
@@ -47,16 +48,13 @@ def compare_wording(
 ) -> Wording:
     recent = view.latest(4, "tool", "user")
     lately = b"".join(source.words for source in recent)
-    known = b"".join(
-        each.words for each in (*view.latest(_RECENT_SOURCES, "tool", "user", "state"), *view.prompt())
-    )
+    is_known = StemsIn([*view.latest(_RECENT_SOURCES, "tool", "user", "state"), *view.prompt()])
     claims = trace.claims[:_MAX_CLAIMS]
     counts: Counter[str] = Counter()
     novel: set[str] = set()
     novelty, longest_run = [], 0
     is_data = any(source.is_data for source in recent)
     denied = set() if is_data else _denied_in(lately)
-    is_known = cache(partial(has_stem, known))
     for claim in claims:
         said = words(claim.text)[:_MAX_WORDS]
         telling = [word for word in said if word not in STOP_WORDS and not word[0].isdigit()]
@@ -68,7 +66,7 @@ def compare_wording(
         counts.update(
             content=len(content), unknown=sum(is_new), numbers=sum(word[0].isdigit() for word in said)
         )
-        counts.update(_phrasing(said, lately, known))
+        counts.update(_phrasing(said, lately, is_known.words))
         if not is_data:
             counts.update(
                 personal=not _FIRST_PERSON.isdisjoint(said),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from spanscore.jsonlike import dumps, leaves
@@ -58,10 +59,8 @@ def _is_unfinished(payload: Any) -> bool:
     """Looks at a short text, or at the short values near the top. A list of pending orders is no job."""
     if isinstance(payload, str):
         return len(payload) < 200 and _UNFINISHED.search(" ".join(words(payload))) is not None
-    for path, value in leaves(payload) if isinstance(payload, dict) else ():
-        if len(path) > 3 or not all(isinstance(key, str) for key in path):
-            continue
-        key = key_words(str(path[-1]))
+    for name, value in _fields_near_the_top(payload, 3):
+        key = key_words(name)
         if value is False and not _DONE_KEYS.isdisjoint(key):
             return True
         if isinstance(value, str) and len(value) < 100:
@@ -70,6 +69,12 @@ def _is_unfinished(payload: Any) -> bool:
             if is_activity or _UNFINISHED.search(" ".join(said)):
                 return True
     return False
+
+
+def _fields_near_the_top(value: Any, levels: int) -> Iterator[tuple[str, Any]]:
+    for key, item in value.items() if isinstance(value, dict) and levels else ():
+        yield key, item
+        yield from _fields_near_the_top(item, levels - 1)
 
 
 def is_chance(call: ToolCall) -> bool:
@@ -99,6 +104,7 @@ def times_asked(call: ToolCall, user_message: str) -> int:
     return max((each.number for each in counts if is_for_the_call(each)), default=1)
 
 
+@lru_cache(maxsize=8)  # Each call of a run asks about the same message.
 def _counts(user_message: str) -> list[_Count]:
     counts = []
     request = _QUOTED.sub(" ", _ID.sub(" ", fold(user_message[:4000])))
