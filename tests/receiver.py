@@ -29,13 +29,13 @@ class Received:
         self.status = 200
         self.answer = b""
         self.refuses = None  # A request with these bytes gets a 400.
-        self.headers = []
+        self.headers, self.paths = [], []
         self.documents = {signal: [] for signal in REQUESTS}
 
     def take(self, path, body):
-        signal = next(signal for signal in REQUESTS if signal in path)
+        signal = next((signal for signal in REQUESTS if signal in path), "trace")
         self.documents[signal].append(MessageToDict(REQUESTS[signal].FromString(body)))
-        return b""
+        return self.answer
 
     @property
     def spans(self):
@@ -61,6 +61,7 @@ def http_receiver(port=0):
             body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
             is_refused = received.refuses and received.refuses in body
             received.headers.append(self.headers)
+            received.paths.append(self.path)
             if not is_refused:
                 received.take(self.path, body)
             self.send_response(400 if is_refused else received.status)
@@ -86,6 +87,7 @@ def json_receiver():
             received.requests.append((self.path, self.headers, json.loads(body)))
             is_refused = received.refuses and received.refuses in body
             self.send_response(404 if is_refused else received.status)
+            self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps(received.refuses if is_refused else received.answer).encode())
 

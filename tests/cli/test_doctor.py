@@ -1,6 +1,9 @@
 """`spanscore doctor`"""
 
+from pathlib import Path
+
 import pytest
+from gateways import gateway
 from google.adk.plugins.plugin_manager import PluginManager
 from programs import free_port
 from receiver import grpc_receiver, http_receiver
@@ -39,11 +42,40 @@ def test_secrets_are_hidden(monkeypatch):
         ("SPANSCORE_SAMPLE_RATE", "7", "settings"),
         ("SPANSCORE_MODEL", "gemini-2.5-flash", "tier judge"),
         ("SPANSCORE_MODEL", "nope", "tier judge"),
+        ("SPANSCORE_RECORD_ONLY", "true", "gateway"),
+        ("SPANSCORE_ANNOTATE", "mlflow", "settings"),
+        ("OTEL_SDK_DISABLED", "TRUE", "endpoint"),
     ],
 )
 def test_each_problem_has_a_fix(monkeypatch, name, value, check):
     monkeypatch.setenv(name, value)
     assert problems() == [check]
+
+
+def test_a_limit_on_length_is_a_problem_for_recordings(monkeypatch):
+    monkeypatch.setenv("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "100")
+    assert problems() == []
+    monkeypatch.setenv("SPANSCORE_CAPTURE_CONTENT", "true")
+    assert problems() == ["limits"]
+
+
+def test_a_score_view_that_is_down(monkeypatch):
+    monkeypatch.setenv("SPANSCORE_ANNOTATE", "phoenix")
+    monkeypatch.setenv("PHOENIX_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    assert problems() == ["score view phoenix"]
+
+
+def test_the_gateway_and_the_checks_are_known(monkeypatch):
+    Path("spanscore.toml").write_text(
+        'record_only = true\n[[agents.desk.checks]]\nname = "short"\nrequire = "size(text) < 99"'
+    )
+    with gateway(f"http://127.0.0.1:{free_port()}") as served:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", served.url)
+        found = {each["check"]: each["detail"] for each in json_lines(cli("doctor", "--json").stdout)}
+    assert ("it scores this agent" in found["gateway"], found["checks"]) == (
+        True,
+        "all compile (desk: short)",
+    )
 
 
 def test_a_moved_wrap_point(monkeypatch):

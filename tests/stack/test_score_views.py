@@ -120,6 +120,7 @@ def test_the_gateway_and_the_command_make_no_second_copy(backend):
 
 
 def test_a_chat_gets_spans_and_then_scores(backend):
+    assert f'"score view {backend.name}", "status": "ok"' in cli("doctor", "--json").stdout
     chats = write_chats("chat.jsonl", [chat("U: Price?", ("price", {}, {"usd": 41.5}), f"A: {INVENTED}")])
     assert cli("score", chats, "--endpoint", backend.url, "-o", "out.jsonl").exit_code == 0
     trace_id = json.loads(Path("out.jsonl").read_text())["resourceSpans"][0]["scopeSpans"][0]["spans"][0][

@@ -9,20 +9,17 @@ import sys
 from collections.abc import Iterator
 from importlib.metadata import entry_points, version
 from importlib.util import find_spec
-from pathlib import Path
-from typing import NamedTuple
 
 import click
 
 from spanscore import instrumentor
 from spanscore.cli.common import config_option, json_option, out, print_json
+from spanscore.cli.diagnosis import Finding, destinations, hidden
 from spanscore.config import CAPTURE_VARIABLE, ConfigError, Settings, load_settings
 from spanscore.models import load_model
-from spanscore.otel import exporters
 from spanscore.report.terminal import plain, table
 
 _SECRET_NAME = re.compile("HEADERS|KEY|TOKEN|SECRET|PASSWORD|AUTH")
-_SECRET_IN_URL = re.compile(r"(?<=//)[^/]*(?=@)|(?<=\?).+")
 _EXPORTS_PROMPTS = re.compile(
     "openai|anthropic|gemini|genai|generativeai|vertex|litellm|langchain|mcp|traceai", re.I
 )
@@ -30,18 +27,11 @@ _COVERED = ("openinference.", "opentelemetry.instrumentation.google_genai")
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
 
 
-class Finding(NamedTuple):
-    check: str
-    status: str
-    detail: str
-    fix: str = ""
-
-
 @click.command()
 @config_option
 @json_option
 def doctor(config: str | None, as_json: bool) -> None:
-    """Check versions, wrap points, settings, the endpoint and the scoring tiers.
+    """Check versions, wrap points, settings, checks, where scores go, and the scoring tiers.
 
     The exit code is 1 if there is a problem.
     """
@@ -65,7 +55,7 @@ def _examine(config: str | None) -> Iterator[Finding]:
     packages = [f"{name} {version(name)}" for name in ("spanscore", "google-adk", "opentelemetry-sdk")]
     yield Finding("versions", "ok", ", ".join([*packages, f"Python {platform.python_version()}"]))
     variables = [
-        f"{name}={'***' if _SECRET_NAME.search(name) else _hidden(value)}"
+        f"{name}={'***' if _SECRET_NAME.search(name) else hidden(value)}"
         for name, value in sorted(os.environ.items())
         if name.startswith(("OTEL_", "SPANSCORE_", "ADK_"))
     ]
@@ -92,33 +82,23 @@ def _examine(config: str | None) -> Iterator[Finding]:
             f"missing: {', '.join(patches.missing)}",
             "Upgrade spanscore, or pin google-adk to an earlier version.",
         )
-    yield _endpoint(settings)
+    yield _checks(settings)
+    yield from destinations(settings)
     yield from _tiers(settings)
     yield _adk_content()
     yield _redaction()
 
 
-def _hidden(text: str) -> str:
-    return _SECRET_IN_URL.sub("***", text)
-
-
-def _endpoint(settings: Settings) -> Finding:
-    if not (endpoint := exporters.endpoint_of("traces")):
-        folder = Path(settings.output_dir).absolute()
-        nearest = next(each for each in (folder, *folder.parents) if each.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            fix = "Set output_dir to a folder that can be written, or set OTEL_EXPORTER_OTLP_ENDPOINT."
-            return Finding("endpoint", "problem", f"none, and {folder} cannot be written", fix)
-        detail = f"none: spans go to the application's provider, or else to {settings.output_dir}"
-        return Finding("endpoint", "note", detail, "To reach a Collector, set OTEL_EXPORTER_OTLP_ENDPOINT.")
-    where = f"{_hidden(endpoint)} over {exporters.protocol_of('traces')}"
-    if exporters.accepts_traces():
-        return Finding("endpoint", "ok", f"{where} answers")
-    fix = (
-        "Start the Collector, and check the headers and OTEL_EXPORTER_OTLP_PROTOCOL: grpc is port "
-        "4317, http/protobuf 4318."
-    )
-    return Finding("endpoint", "problem", f"{where} did not accept an empty export", fix)
+def _checks(settings: Settings) -> Finding:
+    """One that does not compile is a problem of the settings."""
+    named = [
+        f"{agent}: {', '.join(each.name for each in own.checks)}"
+        for agent, own in settings.agents.items()
+        if own.checks
+    ]
+    if named:
+        return Finding("checks", "ok", f"all compile ({'; '.join(named)})")
+    return Finding("checks", "note", "none", "To see what is left unchecked, run `spanscore rules`.")
 
 
 def _tiers(settings: Settings) -> Iterator[Finding]:

@@ -79,10 +79,10 @@ def _run_cases(
     with ExitStack() as stack, staged(agent, options, **by_case) as stage:
         request.validate(stage.scoring)
         destinations = span_destinations(stack, output, None, request.files)
-        for case in cases:
+        for number, case in enumerate(cases, 1):
             routes[:] = case.expected_route
             outcomes.append(asyncio.run(_run_case(case, stage, summary, destinations)))
-            note(f"{case.id}: {outcomes[-1].label}")
+            note(f"{case.id}: {outcomes[-1].label} ({number} of {len(cases)})")
     return outcomes
 
 

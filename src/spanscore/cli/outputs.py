@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from spanscore.cli.common import BadInput, note
-from spanscore.config import ConfigError, Settings
+from spanscore.config import Settings
 from spanscore.otel.exporters import endpoint_of, otlp_exporter
 from spanscore.otel.file_exporter import FileExporter, otlp_json_line
 from spanscore.sources.files.reading import STDIN, files_in
@@ -69,10 +69,7 @@ def span_destinations(
     if endpoint:
         if not endpoint.startswith(("http://", "https://")):
             raise BadInput(f"--endpoint is a URL such as http://localhost:4318, not {endpoint}.")
-        try:
-            exporter = otlp_exporter("traces", endpoint)
-        except ConfigError as error:
-            raise BadInput(str(error)) from None
+        exporter = otlp_exporter("traces", endpoint)
         stack.callback(exporter.shutdown)
 
         def send(spans: Sequence[ReadableSpan]) -> None:

@@ -60,13 +60,13 @@ def simulate(
     with ExitStack() as stack, staged(agent, options) as stage:
         request.validate(stage.scoring)
         destinations = span_destinations(stack, output, None, files)
-        for scenario in scenarios:
+        for at, scenario in enumerate(scenarios, 1):
             conversation, failure = asyncio.run(_play(scenario, stage, user_model, max_turns))
             unfinished += failure is not None
             note(
                 f"error: {scenario.id}: {failure}"
                 if failure
-                else f"{scenario.id}: {len(conversation.turns)} turns"
+                else f"{scenario.id}: {len(conversation.turns)} turns ({at} of {len(scenarios)})"
             )
             summary.add_session(conversation.runs)
             for number, turn in enumerate(conversation.turns, 1):

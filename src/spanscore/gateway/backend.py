@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import gzip
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
 import requests
-from google.protobuf.message import DecodeError
 from opentelemetry.util.re import parse_env_headers
 
 from spanscore import faults
@@ -27,6 +25,7 @@ from spanscore.otel.exporters import (
     is_switched_off,
     protocol_of,
 )
+from spanscore.otel.rejections import rejected_in
 
 _TIMEOUT_S = 30
 _CERTIFICATES = ("CERTIFICATE", "CLIENT_KEY", "CLIENT_CERTIFICATE")
@@ -62,7 +61,7 @@ class Backend(ABC):
     def deliver(self, request: bytes) -> int:
         """How many items were rejected for good. Raises `Unavailable`."""
         try:
-            return self._rejected_in(self._send(request))
+            return rejected_in(self._send(request), self.signal)
         except _NotTaken as cause:
             if self.signal == "traces":
                 raise Unavailable(cause) from None
@@ -76,14 +75,6 @@ class Backend(ABC):
                 return sum(self.deliver(request_of(self.signal, half)) for half in halves)
             faults.warn(f"The backend refused some {self.signal} ({cause}), which are dropped.")
             return len(items)
-
-    def _rejected_in(self, response: bytes) -> int:
-        with suppress(DecodeError):
-            partial = SERVICES[self.signal].response.FromString(response).partial_success
-            if count := next((value for _, value in partial.ListFields() if isinstance(value, int)), 0):
-                faults.warn(f"The backend accepted a request, but rejected some {self.signal} in it.")
-                return max(count, 0)
-        return 0
 
     @abstractmethod
     def _send(self, request: bytes) -> bytes: ...

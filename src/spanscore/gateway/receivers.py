@@ -103,7 +103,7 @@ class Receivers:
         await asyncio.gather(self._grpc.stop(2), self._http.cleanup())
 
     async def _on_health(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        return web.Response(text="spanscore gateway ok\n")
 
     async def _on_http(self, signal: Signal, request: web.Request) -> web.Response:
         is_json = request.content_type == _JSON

@@ -19,7 +19,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 from spanscore import faults
 from spanscore.config import ConfigError, Settings
 from spanscore.models import prompts
-from spanscore.models.llm import ask, resolve, text_of
+from spanscore.models.llm import ask, output_tokens, resolve, text_of
 from spanscore.models.throttle import Throttle
 from spanscore.score import Score
 from spanscore.scorers.review import ClaimsReview, Review, fallback
@@ -125,10 +125,7 @@ class Judge:
                 continue
             self._throttle.note(succeeded=True)
             if usage := response.usage_metadata:
-                tokens[:] = (
-                    usage.prompt_token_count or 0,
-                    (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
-                )
+                tokens[:] = usage.prompt_token_count or 0, output_tokens(usage)
             if response.error_code:
                 raise Blocked
             return text_of(response)
@@ -142,7 +139,11 @@ def _retry_delay(error: BaseException, attempt: int) -> float | None:
     )
     if not (is_connection or (isinstance(status, int) and (status in (408, 429) or status >= 500))):
         return None
-    header = str((getattr(getattr(error, "response", None), "headers", None) or {}).get("retry-after", ""))
+    # LiteLLM makes a response of its own, and keeps the server's headers apart.
+    headers = getattr(error, "litellm_response_headers", None) or getattr(
+        getattr(error, "response", None), "headers", None
+    )
+    header = str((headers or {}).get("retry-after", ""))
     in_body = _RETRY_DELAY.search(str(getattr(error, "details", "")))
     asked = float(header) if header.isdecimal() else float(in_body[1]) if in_body else 0.0
     return max(asked, _FIRST_BACKOFF_S * 2.0**attempt * random.uniform(0.5, 1))

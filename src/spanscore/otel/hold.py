@@ -14,7 +14,7 @@ from opentelemetry.trace import Status, StatusCode
 
 from spanscore import faults
 from spanscore.otel.attributes import Attributes
-from spanscore.otel.limits import room_on
+from spanscore.otel.limits import cut_to_length, room_on
 
 Forward = Callable[[ReadableSpan], None]
 Fallback = Callable[[str], Attributes]
@@ -140,8 +140,8 @@ def enriched(
         key.removesuffix("label") for key in attributes if key[:10] == "spanscore." and key.endswith(".label")
     ):
         added = {key: value for key, value in added.items() if not key.startswith(evaluated)}
-    attributes.update(replaced or {})
-    attributes.update(islice(added.items(), room_on(span)))
+    attributes.update(cut_to_length(replaced or {}, span))
+    attributes.update(islice(cut_to_length(added, span).items(), room_on(span)))
     result = object.__new__(type(span))
     vars(result).update(vars(span), _attributes=attributes)
     if span.dropped_attributes:

@@ -5,6 +5,7 @@ The global providers are never claimed, since they can be set only once and the 
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -15,7 +16,7 @@ from opentelemetry import _logs, metrics, trace
 from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
@@ -40,6 +41,11 @@ def global_provider(signal: Signal) -> Any:
     return None if "Proxy" in type(provider).__name__ else provider
 
 
+def _queue_size(variable: str) -> int | None:
+    """Held spans come in bursts, so the default is larger than the SDK's. None lets the SDK read it."""
+    return None if os.environ.get(variable) else 8192
+
+
 class Providers:
     def __init__(self, settings: Settings, given: dict[Signal, Any]) -> None:
         self._settings = settings
@@ -49,9 +55,6 @@ class Providers:
         self._prepared: set[Signal] = set()
         self._tracers: dict[tuple[Any, ...], trace.Tracer] = {}
         self._redirected: Any = None
-        for signal in exporters.SIGNALS:
-            if exporters.endpoint_of(signal):
-                exporters.protocol_of(signal)
 
     def get(self, signal: Signal) -> Any:
         return self._given.get(signal) or global_provider(signal) or self._own.get(signal)
@@ -87,22 +90,35 @@ class Providers:
                 self._prepared.add(signal)
 
     def _make(self, signal: Signal) -> Any:
+        if exporters.is_sdk_disabled():
+            faults.warn(
+                "OTEL_SDK_DISABLED is true, so OpenTelemetry is off and no span or score is exported."
+            )
+            return None
         name = self._settings.service_name
-        resource = Resource.create({"service.name": name} if name else {})
-        exporter = exporters.otlp_exporter(signal) if exporters.endpoint_of(signal) else None
+        resource, made = (
+            Resource.create({"service.name": name} if name else {}),
+            exporters.exporters_for(signal),
+        )
         if signal == "traces":
             tracing = TracerProvider(resource=resource, shutdown_on_exit=False)
-            if not exporters.is_switched_off(signal):
+            for exporter in made or ([] if exporters.is_switched_off(signal) else [self._file_exporter()]):
                 tracing.add_span_processor(
-                    BatchSpanProcessor(exporter or self._file_exporter(), max_queue_size=8192)
+                    BatchSpanProcessor(exporter, _queue_size("OTEL_BSP_MAX_QUEUE_SIZE"))
                 )
             return tracing
-        if exporter is None:
+        if not made:
             return None
         if signal == "metrics":
-            return MeterProvider([PeriodicExportingMetricReader(exporter)], resource, shutdown_on_exit=False)
+            readers = [
+                each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each)
+                for each in made
+            ]
+            return MeterProvider(readers, resource, shutdown_on_exit=False)
         logging = LoggerProvider(resource, shutdown_on_exit=False)
-        logging.add_log_record_processor(BatchLogRecordProcessor(exporter, max_queue_size=8192))
+        for exporter in made:
+            size = _queue_size("OTEL_BLRP_MAX_QUEUE_SIZE")
+            logging.add_log_record_processor(BatchLogRecordProcessor(exporter, max_queue_size=size))
         return logging
 
     def _file_exporter(self) -> FileExporter:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import stringzilla
 
@@ -116,7 +116,7 @@ def number(size: float, slack: float, accepts: Callable[[Number, Source], bool] 
     def fits(found: Number, source: Source) -> bool:
         return low <= abs(found.value) <= high and (accepts is None or accepts(found, source))
 
-    plain = tuple(dict.fromkeys(_plain_spellings(size, low, high)))
+    plain = _spellings(size, low, high)
     # Only a round number is told in thousands or millions.
     is_round = float(f"{size:.5g}") == size
     scales = (power for power in _SCALES if is_round and 1 <= size / 10**power < 10_000)
@@ -145,6 +145,11 @@ def number(size: float, slack: float, accepts: Callable[[Number, Source], bool] 
     return Query(
         repr(size), _spelled_starts(size), is_spelled, (*plain, *scaled), confirms_at, is_number=True
     )
+
+
+@lru_cache(maxsize=512)
+def _spellings(size: float, low: float, high: float) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_plain_spellings(size, low, high)))
 
 
 def _plain_spellings(size: float, low: float, high: float) -> Iterator[str]:

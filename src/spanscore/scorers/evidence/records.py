@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import msgspec
@@ -145,6 +146,23 @@ _Place = tuple[
 ]  # A container, its parent, its key, and if it is a field.
 
 
+class _RowTexts:
+    """One text for each row, searched as a whole."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self.texts, self._whole = texts, "\0".join(texts)
+        self._starts = [0, *accumulate(len(each) + 1 for each in texts)]
+        self._found: dict[str, list[int]] = {}
+
+    def holding(self, piece: str) -> list[int]:
+        if piece not in self._found:
+            rows, start = self._found.setdefault(piece, []), 0
+            while self.texts and (at := self._whole.find(piece, start)) >= 0:
+                rows.append(bisect_right(self._starts, at) - 1)
+                start = self._starts[rows[-1] + 1]
+        return self._found[piece]
+
+
 class Records:
     """The objects in one value. A row of a long list or table is opened only when a search hits it."""
 
@@ -156,35 +174,26 @@ class Records:
     def __iter__(self) -> Iterator[Record]:
         return chain(self.outer, *map(self._row, range(len(self._rows))))
 
-    def _holding(self, some_words: Sequence[str]) -> Iterable[int]:
-        rows: Iterable[int] = range(len(self._rows))
-        texts = self._texts
-        for word in sorted(some_words, key=len, reverse=True):
-            rows = [at for at in rows if word in texts[at]]
-        return rows
-
     def with_phrase(self, phrase: str) -> list[Record]:
         """The outer records, and those of the rows that may hold this `spaced` phrase."""
-        rows = islice(self._holding(phrase.split()), _MAX_ROWS)
+        first, *others = sorted(phrase.split(), key=len, reverse=True) or [""]
+        texts = self._words.texts
+        rows = (at for at in self._words.holding(first) if all(word in texts[at] for word in others))
         return self._with_rows(
-            at for at in rows if "\\" in self._texts[at] or phrase in spaced(self._texts[at])
+            at for at in islice(rows, _MAX_ROWS) if "\\" in texts[at] or phrase in spaced(texts[at])
         )
 
     def with_rarest(self, some_words: Iterable[str]) -> list[Record]:
         """The outer records, and those of the rows that hold the most telling of these folded words."""
-        hits = sorted(
-            ([at for at, text in enumerate(self._texts) if word in text] for word in some_words), key=len
-        )
         votes: Counter[int] = Counter()
-        for rows in hits:
+        for rows in sorted(map(self._words.holding, some_words), key=len) if self._rows else ():
             votes.update(dict.fromkeys(rows, 1 / len(rows)) if 0 < len(rows) <= len(self._rows) / 2 else ())
         return self._with_rows(at for at, _ in votes.most_common(_BEST_ROWS))
 
     def with_digits(self, spellings: Sequence[str]) -> list[Record]:
         """The outer records, and those of the rows whose digits have one of a number's spellings."""
-        needles = [each.encode() for each in spellings]
-        found = {at for needle in needles for at, digits in enumerate(self._digits) if needle in digits}
-        return self._with_rows(sorted(found))
+        firsts = (self._digits.holding(each)[:_MAX_ROWS] for each in spellings)
+        return self._with_rows(sorted(set(chain.from_iterable(firsts))))
 
     def _with_rows(self, rows: Iterable[int]) -> list[Record]:
         return [*self.outer, *(record for at in islice(rows, _MAX_ROWS) for record in self._row(at))]
@@ -194,12 +203,12 @@ class Records:
         return [msgspec.json.encode(row if key is None else (key, row)) for row, _, key, _ in self._rows]
 
     @lazy
-    def _texts(self) -> list[str]:
-        return [fold(row.decode()) for row in self._encoded]
+    def _words(self) -> _RowTexts:
+        return _RowTexts([fold(row.decode()) for row in self._encoded])
 
     @lazy
-    def _digits(self) -> list[bytes]:
-        return list(map(digits_of, self._encoded))
+    def _digits(self) -> _RowTexts:
+        return _RowTexts([digits_of(row).decode() for row in self._encoded])
 
     def _row(self, at: int) -> list[Record]:
         if at not in self._opened:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from spanscore.scorers.evidence.dates import find_dates, find_times
@@ -63,12 +64,12 @@ _FINDERS: tuple[tuple[str, Finder], ...] = (
 )
 
 
-def find_values(text: str, offset: int = 0) -> list[Value]:
-    """The values in `text`, in order."""
+def find_values(text: str, offset: int = 0, most: int | None = None) -> list[Value]:
+    """The values in `text`, in order. `most` is the limit for each kind."""
     found = []
     for kind, finder in _FINDERS if _DIGIT.search(text) else _FINDERS[:2]:
         pieces, position = [], 0
-        for start, end, readings in finder(text):
+        for start, end, readings in islice(finder(text), most):
             found.append(Value(kind, text[start:end], start + offset, end + offset, readings))
             pieces += [text[position:start], "\0" * (end - start)]
             position = end

@@ -6,7 +6,9 @@ None counts the text's other proposals: an answer that is invented throughout mu
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from math import log1p
 
 from spanscore.scorers.evidence.numbers import FRAGMENT, Number, find_numbers
@@ -177,10 +179,16 @@ def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -
     )
 
 
+@lru_cache(maxsize=2)  # Each value of a text asks.
+def _numbers_in(text: str) -> tuple[list[int], list[float]]:
+    found = list(find_numbers(text))
+    return [start for start, _, _ in found], [abs(readings[0].value) for _, _, readings in found]
+
+
 def _omitted(value: Value, text: str, situation: Situation) -> dict[str, float]:
     """A misquoted number leaves the right one unsaid. One that is worked out mostly comes with its parts."""
-    own, around = value.readings[0], text[max(value.start - 1000, 0) : value.end + 1000]
-    said = {abs(readings[0].value) for _, _, readings in find_numbers(around)}
+    own, (starts, sizes) = value.readings[0], _numbers_in(text)
+    said = set(sizes[bisect_left(starts, value.start - 1000) : bisect_left(starts, value.end + 1000)])
     given = {
         abs(each.value)
         for source in situation.results[:3]

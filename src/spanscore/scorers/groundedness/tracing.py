@@ -40,6 +40,7 @@ _PLURAL = re.compile(r"(?<=\d)s$")
 _ORDINAL = re.compile(r"\d(?:st|nd|rd|th)$")
 _MAX_ATTRIBUTED = 100
 _WORKING_CLAIMS = 8
+_LONGEST_CLAIM, _REACH = 3000, 300
 
 Item = TypeVar("Item")
 
@@ -120,7 +121,7 @@ class _Tracer:
             yield item
 
     def _check(self, claim: Claim) -> None:
-        values = find_values(claim.text, claim.start)
+        values = find_values(claim.text, claim.start, MAX_VALUES + 1)
         letters = list(claim.text)
         for value in values:
             letters[value.start - claim.start : value.end - claim.start] = "\0" * len(value.text)
@@ -230,6 +231,7 @@ class _Tracer:
         earlier = [records for mention, records in self._named if mention.start < value.start]
         subject = earlier[-1][0] if earlier and len(earlier[-1]) == 1 else None
         is_its_own = subject is not None and value.readings[0].value in dict(subject.amounts).values()
+        claim = _around(value, claim)
         self._trace.findings += under_another_key(value, claim, self._subjects)
         return None if is_its_own else misattributed(value, claim, self._text, self._view)
 
@@ -349,6 +351,14 @@ class _Tracer:
             self._trace.undecided += 1
         else:
             self._unfound.append((value, claim, hints))
+
+
+def _around(value: Value, claim: Claim) -> Claim:
+    """Words that are far from a value, in a sentence without an end, do not say what it is of."""
+    if len(claim.text) <= _LONGEST_CLAIM:
+        return claim
+    start, end = max(claim.start, value.start - _REACH), min(claim.end, value.end + _REACH)
+    return claim._replace(text=claim.text[start - claim.start : end - claim.start], start=start, end=end)
 
 
 def _is_distinctive(value: Value) -> bool:

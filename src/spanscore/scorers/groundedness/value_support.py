@@ -65,6 +65,12 @@ def ends_a_known_id(digits: str, view: View) -> bool:
 
 def number_is_known(number: Number, view: View, *, hedged: bool = False) -> bool:
     """`hedged` is for "about 1,200", where trailing zeros are rounding too."""
+    if (key := (number_is_known, number, hedged)) not in view.cache:
+        view.cache[key] = _number_is_known(number, view, hedged)
+    return bool(view.cache[key])
+
+
+def _number_is_known(number: Number, view: View, hedged: bool) -> bool:
     size = abs(number.value)
     if view.has(queries.number(size, number.precision / 2, lambda *found: _units_agree(number, *found))):
         return True

@@ -14,6 +14,8 @@ from spanscore.sinks.views.view import Outcome, View, outcome_of, url_in
 
 
 class Langfuse(View):
+    probe = "/api/public/projects"
+
     def __init__(self) -> None:
         super().__init__(url_in("LANGFUSE_BASE_URL", "LANGFUSE_HOST", default="https://cloud.langfuse.com"))
         public, secret = os.environ.get("LANGFUSE_PUBLIC_KEY"), os.environ.get("LANGFUSE_SECRET_KEY")

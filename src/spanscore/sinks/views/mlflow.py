@@ -13,6 +13,7 @@ from spanscore.sources import invocations
 
 class Mlflow(View):
     batch_size = 1  # The API takes no more.
+    probe = "/api/2.0/mlflow/experiments/search?max_results=1"
 
     def __init__(self) -> None:
         super().__init__(url_in("MLFLOW_TRACKING_URI"))

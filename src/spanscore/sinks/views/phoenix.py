@@ -16,6 +16,8 @@ from spanscore.sources import invocations
 
 
 class Phoenix(View):
+    probe = "/v1/projects"
+
     def __init__(self) -> None:
         variables = "PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_BASE_URL"
         super().__init__(

@@ -25,6 +25,7 @@ class View(ABC):
     """Reads its address and credentials from the vendor's variables. Raises `ConfigError` without them."""
 
     batch_size = 100
+    probe: str  # A path that answers a GET if the server is up and takes the credentials.
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
