@@ -21,6 +21,7 @@ SETUPS = {
     "OpenInference": None,
     "spanscore": {},
     "spanscore, sample_rate=0.1": {"sample_rate": 0.1},
+    "spanscore, record_only": {"record_only": True},
     "spanscore, capture on": {"capture_content": True},
     "spanscore, metrics and log events": {},
 }

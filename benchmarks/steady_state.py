@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import gc
+import itertools
+import random
 import statistics
 import subprocess
 import sys
@@ -61,6 +63,37 @@ async def request_path():
     )
 
 
+async def latency(runs=400):
+    """Berlin runs arrive at random, at half the rate that the process can run and score."""
+    overhead.set_up("spanscore")
+    await finish(workloads.berlin("warm-up"))
+    started = time.perf_counter()
+    for number in range(100):
+        await finish(workloads.berlin(f"s{number}"))
+    assert spanscore.flush(60)
+    rate = 100 / (time.perf_counter() - started) / 2
+
+    async def timed_run(due):
+        await finish(workloads.berlin(str(due)))
+        return time.perf_counter() - due
+
+    seconds = {spanscore.uninstrument: [], spanscore.instrument: []}
+    for seed, switch in itertools.product(range(4), seconds):
+        switch()
+        rng, due, tasks = random.Random(seed), time.perf_counter(), []
+        for _ in range(runs):
+            due += rng.expovariate(rate)
+            await asyncio.sleep(due - time.perf_counter())
+            tasks.append(asyncio.create_task(timed_run(due)))
+        seconds[switch] += await asyncio.gather(*tasks)
+    alone, scored = (statistics.quantiles(each, n=100) for each in seconds.values())
+    for name, at in (("Median", 49), ("99th percentile", 98)):
+        print(
+            f"{name} at {rate:.0f} runs a second: {alone[at] * 1000:.0f} ms alone, "
+            f"{scored[at] * 1000:.0f} ms scored: {scored[at] / alone[at]:.2f}x"
+        )
+
+
 async def guard():
     overhead.set_up("ADK's own tracing")
     times = []
@@ -116,7 +149,7 @@ async def import_time():
     print(f"import spanscore: {statistics.median(seconds) * 1000:.1f} ms")
 
 
-PARTS = {part.__name__: part for part in (request_path, guard, growth, memory, import_time)}
+PARTS = {part.__name__: part for part in (request_path, latency, guard, growth, memory, import_time)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -16,6 +16,15 @@ from spanscore.testing import ScoredSpans
 OWN_VARIABLES = "OTEL_", "SPANSCORE_", "GOOGLE_", "GEMINI_", "PHOENIX_", "LANGFUSE_", "MLFLOW_"
 
 
+# These start servers or many processes. `scripts/test` leaves them out unless it is given arguments.
+SLOW = "tests/stack/", "test_hosts.py", "test_workers.py", "test_server.py", "test_adk_tools.py"
+
+
+def pytest_itemcollected(item):
+    if any(each in item.nodeid for each in SLOW):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path, request):
     """Each test runs in an empty folder with no settings, and fails on any fault that spanscore contained."""

@@ -42,12 +42,7 @@ def test_the_standard_capture_variable_counts_when_it_asks_for_spans(monkeypatch
         ({}, "x = ", {}, "not valid TOML"),
         ({}, "[agents.a]\nrules = ['Be nice.']", {}, "none that code can check"),
         ({}, "", {"SPANSCORE_SAMPLERATE": "1"}, "SPANSCORE_SAMPLE_RATE"),
-        (
-            {},
-            "",
-            {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1", "OTEL_EXPORTER_OTLP_PROTOCOL": "udp"},
-            "grpc",
-        ),
+        ({"annotate": ["pheonix"]}, "", {}, "'phoenix', 'langfuse' or 'mlflow'"),
     ],
 )
 def test_a_wrong_setting_fails_at_start_up(monkeypatch, arguments, file, variables, message):

@@ -38,6 +38,7 @@ def squeezed(text):
     return " ".join(text.split())
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_python_examples_run(page):
     code = "\n".join(blocks(page, "python"))
@@ -47,6 +48,7 @@ def test_python_examples_run(page):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pages_with("console")
 def test_commands_print_what_is_shown(page):
     """Each line shown is part of the output. An ellipsis stands for any text."""

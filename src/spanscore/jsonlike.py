@@ -233,5 +233,10 @@ def path_text(path: Path) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
 
 
+_ENCODERS = [
+    json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=each) for each in (False, True)
+]
+
+
 def dumps(value: Any, *, sort_keys: bool = False) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+    return _ENCODERS[sort_keys].encode(value)

@@ -43,7 +43,9 @@ def own_scores(score_rows):
     return [row for row in score_rows if row["kind"] == "llm" or row["span_name"] in PLAIN_TOOLS]
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 50))]
+)
 async def test_random_sessions_score_alike_live_after_any_restart_and_from_the_recording(scored_spans, seed):
     turns = ["Dinner in Berlin for 2.", "Is Green Lotus any good?", "Book it.", "Thanks."]
     on_one_process = None

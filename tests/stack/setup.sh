@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/environment.sh
 install "[test-all]"
-"$bin/pip" install --quiet --disable-pip-version-check uv
 
 # Each has an environment of its own, since they pin other versions than ADK does.
 apart() {

@@ -81,10 +81,12 @@ def _stand_together(text: str, name: list[str]) -> bool:
     between = f"(?:{small}){{0,2}}" if len(name) == 2 else r"(?:[^ |]+ ){0,2}"
     if re.search(" " + between.join(f"{re.escape(word)} " for word in name), text):
         return True
-    first, last = re.escape(name[0]), re.escape(name[-1])
-    return (
-        len(name) == 2
-        and re.search(rf" {last} {first} |(?:^|\|) {first} [^ |]+ {last} (?:\||$)", text) is not None
+    if len(name) != 2:
+        return False
+    # A pattern that starts with fixed words is searched many times faster.
+    with_a_middle_name = re.finditer(rf" {re.escape(name[0])} (?=[^ |]+ {re.escape(name[1])} (?:\||$))", text)
+    return f" {name[1]} {name[0]} " in text or any(
+        text[each.start() - 1 : each.start()] in ("", "|") for each in with_a_middle_name
     )
 
 

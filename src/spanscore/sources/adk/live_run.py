@@ -113,13 +113,14 @@ class Frame:
         """Tie the step to its span, unless that is its own already or an enclosing step's."""
         context, live = span.get_span_context(), self.live
         frame: Frame | None = self
-        while frame is not None and not frame.has_span(span):
+        span_id = f"{context.span_id:016x}"
+        while frame is not None and not ((own := frame.step.fields.get("span")) and own.span_id == span_id):
             frame = frame.parent
         if frame is not None or not context.is_valid:
             return
         if self.step["span"]:
             live.spans.cancel(self.step["span"])
-        ids = f"{context.trace_id:032x}", f"{context.span_id:016x}"
+        ids = f"{context.trace_id:032x}", span_id
         self.step["span"] = SpanRef(*ids, getattr(span, "name", None), int(context.trace_flags))
         if context.trace_flags.sampled:
             live.spans.expect(
