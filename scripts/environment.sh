@@ -13,7 +13,8 @@ install() {
   local stamp="$root/.venv/installed$1"
   if ! cmp -s "$root/pyproject.toml" "$stamp"; then
     echo "Installing spanscore$1 into .venv. The first time takes about a minute." >&2
-    "$bin/uv" pip install --quiet --python "$bin/python" --editable "$root$1" >&2
+    "$bin/uv" pip install --quiet --python "$bin/python" --editable "$root$1" >&2 ||
+      "$bin/pip" install --quiet --disable-pip-version-check --editable "$root$1" >&2 # uv reads no pip.conf.
     cp "$root/pyproject.toml" "$stamp"
   fi
 }

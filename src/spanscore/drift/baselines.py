@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +14,7 @@ from spanscore.drift.detector import MIN_BASELINE, Baseline
 from spanscore.drift.history import Reference
 from spanscore.drift.rates import Rate
 from spanscore.drift.series import Series
+from spanscore.sources.files.documents import names_its_format
 from spanscore.traits import Trait
 
 _FORMAT = "spanscore-baseline"
@@ -59,10 +59,7 @@ def _commonest(traits: Mapping[Trait, Rate]) -> list[dict[str, Any]]:
 
 
 def is_baseline_file(path: str) -> bool:
-    with suppress(OSError, ValueError, AttributeError, RecursionError):
-        if Path(path).is_file() and Path(path).stat().st_size < 20_000_000:
-            return bool(json.loads(Path(path).read_bytes()).get("format") == _FORMAT)
-    return False
+    return names_its_format(path, _FORMAT)
 
 
 def read_baselines(path: str) -> dict[Series, Reference]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
 
 from spanscore.config import ConfigError, Table, explain
+from spanscore.sources.files.documents import names_its_format
 
 FORMAT = "spanscore-marks"
 VERSION = 1
@@ -34,10 +34,7 @@ class _File(Table):
 
 
 def is_marks_file(path: str) -> bool:
-    with suppress(OSError, ValueError, AttributeError, RecursionError):
-        if Path(path).is_file() and Path(path).stat().st_size < 50_000_000:
-            return bool(json.loads(Path(path).read_bytes()).get("format") == FORMAT)
-    return False
+    return names_its_format(path, FORMAT)
 
 
 def read_marks(path: str) -> dict[str, Mark]:

@@ -8,7 +8,9 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pydantic_core
@@ -151,3 +153,11 @@ def _parse(number: int, text: str) -> Document:
         )
     except (ValueError, RecursionError):
         return Document(number, problem=f"not valid JSON, or nested deeper than {MAX_NESTING} levels")
+
+
+def names_its_format(path: str, name: str) -> bool:
+    """Whether the file is one of spanscore's own, which stand among recordings on a command line."""
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
+        if Path(path).is_file() and Path(path).stat().st_size < 20_000_000:
+            return bool(json.loads(Path(path).read_bytes()).get("format") == name)
+    return False
