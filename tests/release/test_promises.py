@@ -34,7 +34,7 @@ def test_no_public_name_or_signature_has_broken():
         step,
         spanscore.Run(steps=[step]),
         spanscore.Score(),
-        spanscore.Guard(),
+        spanscore.Guard(max_repeats=1),
         ScriptedLlm([]),
         ScoredSpans(),
     )
