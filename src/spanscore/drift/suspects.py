@@ -77,9 +77,9 @@ class Suspect(NamedTuple):
         }
 
     def rates(self) -> str:
-        before = f"{self.before} before" if self.before.total else "none before"
+        before = f", and {self.before} before" if self.before.total else ""
         others = f"; without it, {self.others}" if self.others.total else ""
-        return f"{self.after} sessions fail, and {before}{others}"
+        return f"{self.after} sessions fail{before}{others}"
 
 
 def suspects(before: Period, sessions: Sequence[Session]) -> list[Suspect]:
