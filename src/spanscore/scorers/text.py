@@ -21,7 +21,14 @@ _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u065f\u0591-\u05c7]")
 _FOREIGN_DIGIT = re.compile(r"(?![0-9])\d")
 _LETTER_VARIANTS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
 _CAMEL_BOUNDARY = re.compile("(?<=[a-z])(?=[A-Z])")
-_SENTENCE_END = re.compile(r"""(?<![.!?])[.!?]++["'”’)*_]*+(?=\s|$)|[。！？؟।]+|\n""")
+# A pattern that opens with one set of characters is searched several times faster.
+_SENTENCE_END = re.compile(
+    r"""[.!?。！？؟।\n](?:
+        (?<=[.!?])(?<![.!?].)[.!?]*+["'”’)*_]*+(?=\s|$)
+      | (?<=[。！？؟।])[。！？؟।]*
+      | (?<=\n))""",
+    re.X,
+)
 _ABBREVIATION = re.compile(
     r"(?:\b(?:mrs?|ms|dr|prof|st|vs|nr|inc|ltd|jr|sr|approx|ca|bzw|apt|ave|e\.g|i\.e|z\.b|u\.s)"
     r"|(?<![\w°'’/])(?-i:[A-Z])|(?:^|\n)[\s*#>(-]*\d{1,2}|\b(?:am|vom|zum|den|bis) \d{1,2})$",

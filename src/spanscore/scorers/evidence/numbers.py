@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from spanscore.scorers.text import fold
@@ -108,11 +109,17 @@ _SPELLED = re.compile(rf"\b(?:(?:{_ASCII_WORDS})(?:[ -](?:and )?|\b)){{2,6}}")
 
 
 def _any_of(names: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(names, key=lambda name: (-len(name), name))))
+    """A pattern for the longest name that fits. Grouped by first letter, it rules most out at once."""
+    ordered = sorted(names, key=lambda name: (name[0], -len(name), name))
+    return "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(name[1:]) for name in alike)})"
+        for first, alike in groupby(ordered, lambda name: name[0])
+    )
 
 
 _NUMBER = re.compile(
-    rf"""(?P<sign>(?<![\w)%.°])[-−](?=[$€£]?\d))?(?:(?P<currency>[$€£¥₹]|\b(?:usd|eur|gbp|chf)\b)\s?)?
+    rf"""(?=[-−$€£¥₹\duegc])  # For speed: all that a sign, a currency or the digits can begin with.
+    (?P<sign>(?<![\w)%.°])[-−](?=[$€£]?\d))?(?:(?P<currency>[$€£¥₹]|\b(?:usd|eur|gbp|chf)\b)\s?)?
     (?<![A-Za-z\d_])(?P<digits>
         \d{{1,3}}(?P<group>[,.'’\u00a0\u202f ])\d{{3}}(?:(?P=group)\d{{3}}){{0,5}}
         (?:(?!(?P=group))[.,]\d{{1,9}})?(?!\d)

@@ -19,6 +19,7 @@ from spanscore.scorers.evidence.values import Value, find_values
 from spanscore.scorers.evidence.view import View
 from spanscore.scorers.groundedness.value_support import number_is_known
 
+_SHARES, _ROUND_RATES = frozenset(range(2, 13)), frozenset(range(5, 100, 5))
 CALCULATION_CUE = re.compile(
     r"\b(?:total\w*|sum|together|combined|altogether|overall|in all|differ\w+|more|less|fewer|cheaper|extra"
     r"|additional|sav\w+|refund\w*|remain\w*|left|balance|owe\w*|charge\w*|average|mean|each|per"
@@ -251,10 +252,10 @@ def _pair_results(target: Number, pool: Sequence[float]) -> Iterator[float]:
             yield from (100 * small / large, 100 * (large - small) / large, 100 * (large - small) / small)
             continue
         yield large * small
-        if small in range(2, 13):
+        if small in _SHARES:
             yield large / small
         for rate, base in ((small, large), (large, small)):
-            if rate in range(5, 100, 5) and target.precision < 1:
+            if target.precision < 1 and rate in _ROUND_RATES:
                 yield from _with_percent(base, rate)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -98,6 +99,7 @@ def is_refusal(text: str) -> bool:
     return _DECLINES.search(text[:160]) is not None
 
 
+@lru_cache(maxsize=2)  # Several checks of one text ask.
 def spoken(text: str) -> str:
     """The text with thoughts, code, queries and markup blanked, and a line break after each HTML block."""
     said = blank(blank(blank(text, THOUGHTS), _CODE), _QUERY_FIELD)

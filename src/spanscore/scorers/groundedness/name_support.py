@@ -137,14 +137,14 @@ def _is_written_out(name: list[str], view: View) -> bool:
     """ "Elm Boulevard" for "Elm Blvd", or "Fort Myers" for "Ft Myers"."""
     for at in (0, len(name) - 1) if len(name) > 1 else ():
         word = name[at]
+        rest = name[:at] + name[at + 1 :]
+        sources = [each for each in view.latest(3, "tool", "user") if all(map(each.has_word, rest))]
         if len(word) > 3 and word.isalpha():
             short = word[0] + "".join(f"{letter}?" for letter in word[1:20])
             pattern = " ".join(
                 f"({short})" if place == at else re.escape(each) for place, each in enumerate(name)
             )
-            found = (
-                re.search(f" {pattern} ", each.spaced[:20_000]) for each in view.latest(3, "tool", "user")
-            )
+            found = (re.search(f" {pattern} ", each.spaced[:20_000]) for each in sources)
             if any(
                 each and 2 <= len(each[1]) <= min(4, len(word) - 2) and each[1] not in STOP_WORDS
                 for each in found

@@ -16,7 +16,9 @@ _MAX_CHARS = 200
 def nearest_evidence(value: str, view: View, *, is_number: bool = False) -> str | None:
     if not view.explains:
         return None
-    pieces = _pieces(view)
+    if _pieces not in view.cache:
+        view.cache[_pieces] = _pieces(view)
+    pieces: dict[str, str] = view.cache[_pieces]
     if is_number and (own := next(find_numbers(value), None)):
         distances = (
             (abs(readings[0].value - own[2][0].value), shown)

@@ -16,9 +16,10 @@ from spanscore.scorers.groundedness.negation import NEGATIONS, TREND, is_implici
 from spanscore.scorers.groundedness.situation import content_stems, content_stems_of
 from spanscore.scorers.text import blank, sentences, words, wordset
 
+_CONJUNCTIONS = "but|while|whereas|although|however|so|because"
 _CLAUSE_END = re.compile(
-    r"[;:] |,? (?:but|while|whereas|although|however|so|because) |, (?:and|which|with) | [—–-] "
-    r"| and (?=(?:is|are|was|has|have)\b)"
+    rf"; |: |, (?:{_CONJUNCTIONS}|and|which|with) "
+    rf"| (?:(?:{_CONJUNCTIONS}|[—–-]) |and (?=(?:is|are|was|has|have)\b))"
 )
 _HEDGING = wordset("if unless only until except whether before")
 _CONTRACTED = re.compile(r"(?<=\w)n['’]t\b|(?<=can)not\b")
@@ -49,8 +50,12 @@ class _Clause:
     def values(self) -> list[Value]:
         return find_values(self.text, self.start)
 
+    @lazy
+    def _readings(self) -> set[tuple[str, object]]:
+        return {(each.kind, _reading(each)) for each in self.values}
+
     def has(self, value: Value) -> bool:
-        return any(each.kind == value.kind and _reading(each) == _reading(value) for each in self.values)
+        return (value.kind, _reading(value)) in self._readings
 
     @lazy
     def trend(self) -> re.Match[str] | None:

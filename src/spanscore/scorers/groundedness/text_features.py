@@ -56,15 +56,18 @@ def text_features(
     situation = Situation.of(view)
     at, end = value.start - claim.start, value.end - claim.start
     before, after = claim.text[max(at - 300, 0) : at], claim.text[end : end + 300]
-    around = content_stems(f"{before} {after}")
+    context = f"{before} {after}"
+    around = content_stems(context)
     beside = [*content_stems(before[-40:])[-2:], *content_stems(after[:30])[:1]]
     near = [each for each in supported if abs(each.start - value.start) <= _NEAR]
     above = text[max(claim.start - 200, 0) : claim.start]
+    opening = content_stems(before)
+    is_in_own_call = all(map(situation.in_calls, stems(words(value.text))))
     features = {
         **hints,
         **situation.features,
         **layout_of(text, value.start, value.end),
-        **{name: cue.search(f"{before} {after}") is not None for name, cue in _CUE_PATTERNS.items()},
+        **{name: cue.search(context) is not None for name, cue in _CUE_PATTERNS.items()},
         f"is_{value.kind}": 1,
         "advice_above": any(_CUE_PATTERNS[name].search(above) for name in ("advice", "generality")),
         "claim_words": len(around),
@@ -78,14 +81,14 @@ def text_features(
         "supported_in_claim": min(sum(claim.start <= each.start < claim.end for each in near), 3),
         "supported_near": min(len(near), 5),
         "supported_alike": min(sum(each.kind == value.kind for each in near), 3),
-        "in_own_call": all(map(situation.in_calls, stems(words(value.text)))),
+        "in_own_call": is_in_own_call,
         "hedged": HEDGE.search(before[-24:]) is not None,
         "request_has_a_number": any(each.numbers for each in situation.asked[:1]),
         "cited": _CITATION.search(before[-24:]) is not None,
-        "own_file": is_file_name(value.text) and all(map(situation.in_calls, stems(words(value.text)))),
-        "is_subject": not content_stems(before),
+        "own_file": is_in_own_call and is_file_name(value.text),
+        "is_subject": not opening,
         "subject_is_known": _REFERS_BACK.match(claim.text) is not None
-        or any(map(situation.in_results, content_stems(before)[:1])),
+        or any(map(situation.in_results, opening[:1])),
         "remark": _CUE_PATTERNS["intent"].match(claim.text) is not None,
     }
     features |= _parallel_lines(value, text, supported)
@@ -155,6 +158,9 @@ def _parallel_lines(value: Value, text: str, supported: Sequence[Value]) -> dict
 def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -> int:
     """How many of the words beside a number stand beside a like number in a result, which the text omits."""
     own = value.readings[0]
+    places = [list(situation.beside(each)) for each in anchors if len(each) > 2 or not each.isascii()]
+    if not any(places):
+        return 0
     said = {
         readings[0].value
         for _, _, readings in find_numbers(text[max(value.start - 200, 0) : value.end + 200])
@@ -169,13 +175,8 @@ def _rivals(value: Value, anchors: list[str], text: str, situation: Situation) -
         )
 
     return sum(
-        any(
-            is_like(readings[0])
-            for around in situation.beside(anchor)
-            for _, _, readings in find_numbers(around)
-        )
-        for anchor in anchors
-        if len(anchor) > 2 or not anchor.isascii()
+        any(is_like(readings[0]) for around in beside for _, _, readings in find_numbers(around))
+        for beside in places
     )
 
 
@@ -239,7 +240,8 @@ def _acronym(name: str, around: str, situation: Situation) -> dict[str, float]:
     if name.isupper() and name.isalpha() and len(name) > 2:
         spelt = "[ -]".join(f"{letter}[a-z]+" for letter in name[:8])
         return {"spells_out": re.search(rf"\b{spelt}", said) is not None}
-    return {"spells_out": len(initials) > 1 and re.search(rf"\b{re.escape(initials)}s?\b", said) is not None}
+    may_be_said = len(initials) > 1 and initials in said
+    return {"spells_out": may_be_said and re.search(rf"\b{re.escape(initials)}s?\b", said) is not None}
 
 
 def _number_features(value: Value, before: str, after: str, situation: Situation) -> dict[str, float]:
