@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from support import chat
 
 from spanscore.config import Settings
+from spanscore.engine import engine, right_of_way
 from spanscore.engine.engine import Engine
 from spanscore.engine.scoring import Scoring
 from spanscore.record.steps import RunId
@@ -117,3 +118,31 @@ def test_overload_sheds_whole_runs_and_spends_nothing_on_them():
     assert scored == bench.turnstile.order == ["0", "1", "2"]
     assert all(found == {"queue_full"} for session, found in causes.items() if session not in scored)
     assert bench.of("9")[-1].verdict == "unscored"
+
+
+def bench_that_gives_way(monkeypatch, *, quiet, at_most):
+    monkeypatch.setattr(right_of_way, "QUIET_S", quiet)
+    monkeypatch.setattr(engine, "_MAX_GIVE_WAY_S", at_most)
+    bench = Bench()
+    bench.turnstile.opened.set()
+    bench.submit(*run_of("a"))
+    return bench
+
+
+def test_scoring_gives_way_to_a_busy_agent_until_a_flush(monkeypatch):
+    bench = bench_that_gives_way(monkeypatch, quiet=PATIENCE, at_most=PATIENCE)
+    assert not bench.has_verdict.acquire(timeout=0.3)
+    assert bench.results == []
+    assert bench.engine.flush(PATIENCE / 2)
+    assert bench.of("a")[-1].verdict == "pass"
+    bench.finish()
+
+
+@pytest.mark.parametrize(
+    ("quiet", "at_most"), [(0.01, PATIENCE), (PATIENCE, 0.01)], ids=["the agent is idle", "it never is"]
+)
+def test_scoring_goes_ahead_without_a_flush(monkeypatch, quiet, at_most):
+    bench = bench_that_gives_way(monkeypatch, quiet=quiet, at_most=at_most)
+    assert bench.has_verdict.acquire(timeout=PATIENCE / 2)
+    assert bench.of("a")[-1].verdict == "pass"
+    bench.finish()

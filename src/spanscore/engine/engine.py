@@ -10,6 +10,7 @@ from typing import Protocol
 
 from spanscore import faults
 from spanscore.engine.active_run import ActiveRun, Task
+from spanscore.engine.right_of_way import RightOfWay
 from spanscore.engine.scheduler import LANES, Scheduler
 from spanscore.engine.scoring import Scoring
 from spanscore.engine.sessions import History, Sessions
@@ -20,8 +21,7 @@ from spanscore.scorers.call_log import Before
 from spanscore.scorers.groundedness.scorer import inventions_in, score_call, view_for
 
 MAX_QUEUED_BYTES = 64_000_000
-# Steps are scored in batches, since each turn of a scoring thread takes the interpreter from the agent.
-_BATCH_DELAY_S = 0.05
+_MAX_GIVE_WAY_S = 0.5
 _TICK_S = 0.1
 # A run is not begun with less than this share of `hold_seconds` left, since it would not be finished.
 _RESERVE = 0.4
@@ -60,7 +60,7 @@ class Engine:
         self.sessions = Sessions(self.settings, only_counts_turns=not self._needs_evidence)
         self._scheduler: Scheduler[Task] = Scheduler()
         self._runs: dict[RunId, ActiveRun] = {}
-        self._hurry, self._answered = threading.Event(), threading.Event()
+        self._right_of_way, self._answered = RightOfWay(), threading.Event()
         self._progress = threading.Condition()
         self._has_threads = False
 
@@ -70,6 +70,7 @@ class Engine:
 
     def begin(self, start: RunStart, history: History | None = None) -> None:
         """Open a run. `history` is read only for the turns that this process has not seen."""
+        self._right_of_way.claim()
         self._start_threads()
         session = self.sessions.open(start.run.session)
         self._runs[start.run] = ActiveRun(self._scoring, session, start, history, is_staged=self.is_staged)
@@ -79,6 +80,7 @@ class Engine:
         run, queue = self._runs.get(step.run), self._scheduler
         if run is None:  # It began before a fork.
             return
+        self._right_of_way.claim()
         task = run.add(step)
         if self._is_closed:
             self._shed(run, "shutdown")
@@ -123,8 +125,7 @@ class Engine:
 
     def flush(self, timeout: float) -> bool:
         """Wait until every step submitted so far has its final result. False if that took too long."""
-        self._hurry.set()
-        with self._progress:
+        with self._right_of_way.waived(), self._progress:
             return self._progress.wait_for(
                 lambda: self._scheduler.is_idle and not any(run.tasks for run in list(self._runs.values())),
                 timeout,
@@ -157,11 +158,11 @@ class Engine:
 
     def _work(self, lane: str) -> None:
         while not self._is_closed and self._scheduler.has_work[lane].wait():
-            if lane == LANES[0]:
-                self._hurry.wait(min(_BATCH_DELAY_S, self._hold / 10))
-                self._hurry.clear()
+            # Once for the whole backlog, so that a process that is never idle loses no capacity.
+            until = time.monotonic() + min(_MAX_GIVE_WAY_S, self._hold / 10)
+            self._right_of_way.give_way(until)
             while self._score_next(lane):
-                pass
+                self._right_of_way.give_way(until)
             self._notify()
 
     def _score_next(self, lane: str) -> bool:
