@@ -23,6 +23,7 @@ COMPLETION = {
 @pytest.mark.parametrize(("name", "temperature"), [("gpt-4o", 0), ("gpt-5", None), ("o3", None)])
 def test_a_reasoning_model_gives_a_verdict_and_its_tokens_count_once(monkeypatch, name, temperature):
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    monkeypatch.setenv("SPANSCORE_JUDGE_TIMEOUT", "600")  # The first call imports LiteLLM, which is slow.
     from google.adk.models.lite_llm import LiteLlm
 
     with json_receiver() as server:
