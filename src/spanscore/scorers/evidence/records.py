@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -184,12 +185,10 @@ class Records:
 
     def with_rarest(self, some_words: Iterable[str]) -> list[Record]:
         """The outer records, and those of the rows that hold the most telling of these folded words."""
-        votes: dict[int, float] = {}
+        votes: Counter[int] = Counter()
         for rows in sorted(map(self._words.holding, some_words), key=len) if self._rows else ():
-            if 0 < len(rows) <= len(self._rows) / 2:
-                new = dict.fromkeys(rows, 1 / len(rows))
-                votes |= new | {at: votes[at] + new[at] for at in votes.keys() & new.keys()}
-        return self._with_rows(sorted(votes, key=votes.__getitem__, reverse=True)[:_BEST_ROWS])
+            votes.update(dict.fromkeys(rows, 1 / len(rows)) if 0 < len(rows) <= len(self._rows) / 2 else ())
+        return self._with_rows(at for at, _ in votes.most_common(_BEST_ROWS))
 
     def with_digits(self, spellings: Sequence[str]) -> list[Record]:
         """The outer records, and those of the rows whose digits have one of a number's spellings."""

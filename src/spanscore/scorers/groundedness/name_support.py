@@ -137,9 +137,9 @@ def _is_written_out(name: list[str], view: View) -> bool:
     """ "Elm Boulevard" for "Elm Blvd", or "Fort Myers" for "Ft Myers"."""
     for at in (0, len(name) - 1) if len(name) > 1 else ():
         word = name[at]
-        rest = name[:at] + name[at + 1 :]
-        sources = [each for each in view.latest(3, "tool", "user") if all(map(each.has_word, rest))]
         if len(word) > 3 and word.isalpha():
+            rest = name[:at] + name[at + 1 :]
+            sources = (each for each in view.latest(3, "tool", "user") if all(map(each.has_word, rest)))
             short = word[0] + "".join(f"{letter}?" for letter in word[1:20])
             pattern = " ".join(
                 f"({short})" if place == at else re.escape(each) for place, each in enumerate(name)
