@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import copy
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum, auto
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from spanscore.record.steps import BaseStep, in_sibling_branches
 from spanscore.scorers.evidence.corpus import Corpus, Entry, Origin, Relays
@@ -25,6 +25,8 @@ _MAX_DEPTH = 2  # How many models' words a question may pass through.
 _MAX_MENTIONS = 3
 _MAX_UNSPELLED = 60  # How many of the models' texts are put to a query that has no spellings.
 _SHORT_REPLY_CHARS = 400
+
+T = TypeVar("T")
 
 
 class Standing(Enum):
@@ -61,7 +63,7 @@ class View:
     def _end_at(self, position: int) -> None:
         self._stop, self._written_stop = self._shown.index_of(position), self._written.index_of(position)
         self._recent = self._shown.index_within(_RECENT_BYTES, self._stop)
-        self.cache: dict[Any, Any] = {}  # For what is worked out from this view.
+        self._cache: dict[Hashable, Any] = {}
         self._opened: dict[int, Source | None] = {}
 
     def before(self, written: Source) -> View:
@@ -79,9 +81,16 @@ class View:
     def trusting_hearsay(self) -> View:
         """A view in which words that rest on unseen evidence count as evidence."""
         trusting = copy.copy(self)
-        trusting._trusts_hearsay, trusting.explains, trusting.cache = True, False, {}
+        trusting._trusts_hearsay, trusting.explains, trusting._cache = True, False, {}
         trusting._opened = {}
         return trusting
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something that is worked out from this view, and kept as long as it is."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        kept: T = self._cache[key]
+        return kept
 
     def has(self, query: Query, among: Iterable[Source] | None = None) -> bool:
         return any(self.find(query, among))
@@ -112,11 +121,11 @@ class View:
 
     def latest(self, count: int, *origins: Origin) -> list[Source]:
         """Up to `count` sources of each origin, the newest first."""
-        if (count, origins) not in self.cache:
-            found = (source for origin in origins for source in islice(self._newest_first(origin), count))
-            self.cache[count, origins] = sorted(found, key=attrgetter("position"), reverse=True)
-        latest: list[Source] = self.cache[count, origins]
-        return latest
+        return self.once((count, origins), lambda: self._latest(count, origins))
+
+    def _latest(self, count: int, origins: Iterable[Origin]) -> list[Source]:
+        found = (source for origin in origins for source in islice(self._newest_first(origin), count))
+        return sorted(found, key=attrgetter("position"), reverse=True)
 
     def prompt(self) -> list[Source]:
         """The scored step's own instruction and schemas, also in a view from `before`.
@@ -220,10 +229,7 @@ class View:
 
     def _standing(self, written: Source, query: Query) -> Standing:
         before, key = self.before(written), (Standing, query.text or query, query.is_number)
-        if key not in before.cache:
-            before.cache[key] = self._attest(written, query, before)
-        standing: Standing = before.cache[key]
-        return standing
+        return before.once(key, lambda: self._attest(written, query, before))
 
 
 def _finds_in(result: Any) -> list[Any]:

@@ -73,15 +73,16 @@ def follows_from_evidence(target: Number, nearby: Sequence[float], view: View) -
 
 def _figures(view: View) -> list[Number]:
     """The distinct numbers that the user and the models said lately, the newest first."""
-    if _figures not in view.cache:
-        found: dict[float, Number] = {}
-        for source in view.latest(_MAX_SPEAKERS, "user", "model"):
-            if len(found) < _MAX_FIGURES and source.entry.tool is None:
-                for number in reversed(_said_in(source)):
-                    found.setdefault(abs(number.value), number)
-        view.cache[_figures] = list(found.values())[:_MAX_FIGURES]
-    figures: list[Number] = view.cache[_figures]
-    return figures
+    return view.once(_figures, lambda: _read_figures(view))
+
+
+def _read_figures(view: View) -> list[Number]:
+    found: dict[float, Number] = {}
+    for source in view.latest(_MAX_SPEAKERS, "user", "model"):
+        if len(found) < _MAX_FIGURES and source.entry.tool is None:
+            for number in reversed(_said_in(source)):
+                found.setdefault(abs(number.value), number)
+    return list(found.values())[:_MAX_FIGURES]
 
 
 def _said_in(source: Source) -> list[Number]:
@@ -123,10 +124,7 @@ def _follows(
 
 def small_pool(view: View) -> list[float] | None:
     """The numbers of recent evidence that one might calculate with, unless there are many."""
-    if small_pool not in view.cache:
-        view.cache[small_pool] = _read_pool(view)
-    pool: list[float] | None = view.cache[small_pool]
-    return pool
+    return view.once(small_pool, lambda: _read_pool(view))
 
 
 def _read_pool(view: View) -> list[float] | None:

@@ -16,9 +16,7 @@ _MAX_CHARS = 200
 def nearest_evidence(value: str, view: View, *, is_number: bool = False) -> str | None:
     if not view.explains:
         return None
-    if _pieces not in view.cache:
-        view.cache[_pieces] = _pieces(view)
-    pieces: dict[str, str] = view.cache[_pieces]
+    pieces = view.once(_pieces, lambda: _pieces(view))
     if is_number and (own := next(find_numbers(value), None)):
         distances = (
             (abs(readings[0].value - own[2][0].value), shown)

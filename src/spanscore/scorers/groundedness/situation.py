@@ -68,10 +68,7 @@ def share(flags: Iterable[object]) -> float:
 class Situation:
     @staticmethod
     def of(view: View) -> Situation:
-        if Situation not in view.cache:
-            view.cache[Situation] = Situation(view)
-        situation: Situation = view.cache[Situation]
-        return situation
+        return view.once(Situation, lambda: Situation(view))
 
     def __init__(self, view: View) -> None:
         self.asked = view.latest(3, "user")

@@ -62,16 +62,11 @@ def trace_text(text: str, view: View) -> Trace:
 
 def trace_value(text: str, holds: Callable[[str], bool], view: View, *, is_number: bool) -> Trace:
     """Trace only the claim that holds one value, and for a number those nearby, which may be its working."""
-    if (find_claims, text) not in view.cache:
-        view.cache[find_claims, text] = find_claims(text)
-    claims: list[Claim] = view.cache[find_claims, text]
+    claims = view.once((find_claims, text), lambda: find_claims(text))
     holding = [at for at, claim in enumerate(claims) if holds(claim.text)][:1]
     reach = _WORKING_CLAIMS if is_number else 0
     near = [claim for at in holding for claim in claims[max(at - reach, 0) : at + reach + 1]]
-    if (key := (Trace, *near)) not in view.cache:
-        view.cache[key] = _Tracer(text, near, view).run()
-    trace: Trace = view.cache[key]
-    return trace
+    return view.once((Trace, *near), lambda: _Tracer(text, near, view).run())
 
 
 class _Tracer:

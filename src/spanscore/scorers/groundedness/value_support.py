@@ -65,9 +65,7 @@ def ends_a_known_id(digits: str, view: View) -> bool:
 
 def number_is_known(number: Number, view: View, *, hedged: bool = False) -> bool:
     """`hedged` is for "about 1,200", where trailing zeros are rounding too."""
-    if (key := (number_is_known, number, hedged)) not in view.cache:
-        view.cache[key] = _number_is_known(number, view, hedged)
-    return bool(view.cache[key])
+    return view.once((number_is_known, number, hedged), lambda: _number_is_known(number, view, hedged))
 
 
 def _number_is_known(number: Number, view: View, hedged: bool) -> bool:
